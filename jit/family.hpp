@@ -1,0 +1,38 @@
+// A kernel family: one template in templates/ and one file in jit/families/ that knows its limits and its costs.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "jit/plan.hpp"
+#include "jit/problem.hpp"
+#include "jit/schedule.hpp"
+#include "jit/target.hpp"
+
+namespace gemmjit {
+
+// What the cost model expects of a plan.
+struct Estimate {
+  double us = 0;
+  std::string_view bound;  // what limits it: "compute", "memory" or "latency"
+  double tile_use = 1;     // the share of computed elements that lie inside D
+  double wave_fill = 1;    // the share of workgroup slots that have work, over all waves
+  int occupancy = 1;       // workgroups resident on one compute unit
+};
+
+struct Family {
+  std::string_view name;
+  std::string_view file;  // its template, relative to templates/
+  // Plans worth considering. The planner drops those that `refusal` rules out.
+  std::vector<Plan> (*candidates)(const Problem&, const Target&);
+  // Why this plan, which may come from a user, cannot compute this problem; empty if it can.
+  std::string_view (*refusal)(const Problem&, const Target&, const Plan&);
+  Estimate (*estimate)(const Problem&, const Target&, const Plan&);
+  Schedule (*schedule)(const Problem&, const Target&, const Plan&);
+};
+
+std::span<const Family* const> families();
+
+}  // namespace gemmjit

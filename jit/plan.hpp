@@ -1,0 +1,40 @@
+// A plan: which kernel family computes a problem, and with what knobs.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gemmjit {
+
+struct Family;
+
+// A family leaves the knobs that it has no use for at their defaults.
+struct Plan {
+  const Family* family = nullptr;
+  int tile_m = 0;
+  int tile_n = 0;
+  int tile_k = 0;
+  int stages = 1;   // K tiles in flight
+  int split_k = 1;  // workgroups that share the K range of one tile
+  int group = 1;    // tile order: rows of tiles that are walked together
+  int waves_m = 1;  // waves (warps, or warpgroups) along each axis of a workgroup
+  int waves_n = 1;
+  int waves_k = 1;
+  int cluster_m = 1;  // workgroups that share their loads
+  int cluster_n = 1;
+  int mma_m = 0;  // the matrix instruction's shape and its count of independent blocks
+  int mma_n = 0;
+  int mma_k = 0;
+  int mma_blocks = 1;
+  int swap = 0;  // 1: compute the transpose of D, with B on the instruction's A side
+  int pack = 0;  // operands that a first launch copies to aligned scratch: 1 A, 2 B, 3 both
+  bool operator==(const Plan&) const = default;
+};
+
+// The family and the knobs that differ from their defaults: `wgmma,tile=128x256x64,stages=4`.
+std::string to_string(const Plan& plan);
+
+// Throws an Error that names the unknown family or knob. Whether the plan suits a problem is for `refusal` to say.
+Plan parse_plan(std::string_view text);
+
+}  // namespace gemmjit

@@ -1,0 +1,92 @@
+#include "jit/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "jit/error.hpp"
+#include "jit/family.hpp"
+
+namespace gemmjit {
+namespace {
+
+// A knob is one field, or up to three written as `128x256x64`. Caches store these names, so they never change.
+struct Knob {
+  std::string_view name;
+  size_t count;
+  std::array<int Plan::*, 3> fields;
+  int least = 1;
+};
+
+constexpr std::array<Knob, 10> knobs{{
+    {"tile", 3, {&Plan::tile_m, &Plan::tile_n, &Plan::tile_k}},
+    {"stages", 1, {&Plan::stages}},
+    {"split", 1, {&Plan::split_k}},
+    {"group", 1, {&Plan::group}},
+    {"waves", 3, {&Plan::waves_m, &Plan::waves_n, &Plan::waves_k}},
+    {"cluster", 2, {&Plan::cluster_m, &Plan::cluster_n}},
+    {"mma", 3, {&Plan::mma_m, &Plan::mma_n, &Plan::mma_k}},
+    {"blocks", 1, {&Plan::mma_blocks}},
+    {"swap", 1, {&Plan::swap}, 0},
+    {"pack", 1, {&Plan::pack}, 0},
+}};
+constexpr int largest_knob = 4096;
+
+// Removes and returns the text before the first separator.
+std::string_view take(std::string_view& text, char separator) {
+  const std::string_view head = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.size(), head.size() + 1));
+  return head;
+}
+
+const Family* family_named(std::string_view name) {
+  std::string known;
+  for (const Family* family : families()) {
+    if (family->name == name) return family;
+    known += fmt::format(" {}", family->name);
+  }
+  throw Error(Cause::invalid_argument, fmt::format("unknown kernel family '{}'; there are:{}", name, known));
+}
+
+void set_knob(Plan& plan, std::string_view setting) {
+  const std::string_view name = take(setting, '=');
+  const auto* knob = std::find_if(knobs.begin(), knobs.end(), [&](const Knob& k) { return k.name == name; });
+  if (knob == knobs.end()) throw Error(Cause::invalid_argument, fmt::format("unknown plan knob '{}'", name));
+  bool valid = true;
+  for (int Plan::*field : std::span(knob->fields).first(knob->count)) {
+    const std::string_view digits = take(setting, 'x');
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), plan.*field);
+    valid = valid && error == std::errc{} && end == digits.data() + digits.size() && plan.*field >= knob->least &&
+            plan.*field <= largest_knob;
+  }
+  if (!valid || !setting.empty()) {
+    throw Error(Cause::invalid_argument,
+                fmt::format("plan knob '{}' takes {} from {} to {}", name,
+                            knob->count == 1 ? "a number" : fmt::format("{} numbers, joined by x,", knob->count),
+                            knob->least, largest_knob));
+  }
+}
+
+}  // namespace
+
+std::string to_string(const Plan& plan) {
+  constexpr Plan defaults;
+  std::string text(plan.family->name);
+  for (const Knob& knob : knobs) {
+    const auto fields = std::span(knob.fields).first(knob.count);
+    if (std::all_of(fields.begin(), fields.end(), [&](auto field) { return plan.*field == defaults.*field; })) continue;
+    text += fmt::format(",{}={}", knob.name, plan.*fields[0]);
+    for (int Plan::*field : fields.subspan(1)) text += fmt::format("x{}", plan.*field);
+  }
+  return text;
+}
+
+Plan parse_plan(std::string_view text) {
+  Plan plan{.family = family_named(take(text, ','))};
+  while (!text.empty()) set_knob(plan, take(text, ','));
+  return plan;
+}
+
+}  // namespace gemmjit

@@ -1,0 +1,31 @@
+// Rendering replaces this file with the constants of one problem and plan. These stand in for an editor.
+#pragma once
+
+#include "common/names.cuh"
+
+#define GEMMJIT_KERNEL gemm
+#define GEMMJIT_ARCH 0x942  // the architecture's number, read as hexadecimal: gfx90a is 0x90a and sm_90a is 0x90
+#define GEMMJIT_SPLITS_K 0
+
+namespace gemmjit::kernel {
+
+constexpr i64 M = 1024, N = OPEN, K = 1024, BATCH = OPEN;
+constexpr i64 LDA = 1024, LDB = 1024, LDC = 1024, LDD = 1024;
+constexpr i64 STRIDE_A = OPEN, STRIDE_B = OPEN, STRIDE_C = OPEN, STRIDE_D = OPEN;
+constexpr bool TRANS_A = true, TRANS_B = false;
+constexpr int ALIGN_A = 16, ALIGN_B = 16, ALIGN_C = 16, ALIGN_D = 16;
+using TypeA = f16;
+using TypeB = f16;
+using TypeC = f16;
+using TypeD = f16;
+using TypeBias = f32;
+using Acc = f32;
+constexpr bool BIAS = false, BIAS_PER_COLUMN = false;
+constexpr Activation ACTIVATION = Activation::none;
+constexpr Scale SCALE_A = Scale::none, SCALE_B = Scale::none;
+
+constexpr int TILE_M = 128, TILE_N = 128, TILE_K = 64, STAGES = 2, SPLIT_K = 1, GROUP = OPEN;
+constexpr int WAVES_M = 2, WAVES_N = 2, WAVES_K = 1, CLUSTER_M = 1, CLUSTER_N = 1;
+constexpr int MMA_M = 32, MMA_N = 32, MMA_K = 8, MMA_BLOCKS = 1, SWAP = 0, PACK = 0;
+
+}  // namespace gemmjit::kernel

@@ -1,0 +1,62 @@
+// Finds, compiles and loads the kernel for a problem. The C API and the tools both run their problems through this.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "jit/problem.hpp"
+#include "src/options.hpp"
+#include "src/prepared.hpp"
+
+namespace gemmjit {
+
+struct KernelCounters {
+  uint64_t compiles = 0;
+  uint64_t disk_hits = 0;  // kernels that came from a cache file
+  uint64_t wait_ns = 0;    // that callers spent waiting for kernels
+};
+
+// Problems are canonical. Any thread may call anything, and gets kernels for its current device. Making a context
+// starts nothing and opens nothing.
+class Context {
+ public:
+  explicit Context(Options options);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  Runtime& runtime();
+  Device& device() { return runtime().current(); }
+  KernelSupply& supply();
+
+  // The tuned plan or else the planner's, in whichever form is at hand or the history of shapes calls for, as an
+  // application would get it.
+  Prepared prepare(const Problem& problem);
+
+  // Exactly this kernel, whose target must be the device's. Throws an Error that gives the reason if the plan is
+  // refused.
+  Prepared prepare(const KernelSpec& spec);
+
+  // Makes these kernels ready, in parallel. Returns for each why it failed, or an empty string. `progress` gets the
+  // count done so far, on the calling thread.
+  std::vector<std::string> precompile(std::span<const KernelSpec> specs,
+                                      const std::function<void(size_t)>& progress = {});
+
+  // Compiles and loads a tool's own kernels, through the same workers. Of `source`, fill in name, text and options.
+  Module build(Source source);
+
+  // Returns when no compile is pending.
+  void wait();
+
+  [[nodiscard]] KernelCounters counters() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace gemmjit

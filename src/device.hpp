@@ -1,0 +1,144 @@
+// A GPU, as the library and the tools see it whoever made it. Every failure is an Error that names the vendor's call.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "jit/schedule.hpp"
+#include "jit/target.hpp"
+#include "templates/common/arguments.cuh"
+
+namespace gemmjit {
+
+// The vendor's own handles. A null stream is the default one.
+using Stream = void*;
+using Module = void*;
+using Function = void*;
+using Event = void*;
+using Graph = void*;  // instantiated
+
+// Device memory, a stream, an event or a graph, released when this goes.
+using Owned = std::unique_ptr<void, std::function<void(void*)>>;
+
+struct DeviceInfo {
+  Target target;
+  std::string name;
+  int ordinal = 0;
+  int64_t memory_bytes = 0;
+  int64_t l2_bytes = 0;
+  int clock_khz = 0;
+  int memory_clock_khz = 0;
+  int memory_bus_bits = 0;
+};
+
+struct KernelUsage {
+  int registers = 0;
+  int shared_bytes = 0;  // static and dynamic
+  int local_bytes = 0;   // spills and stack, for each thread
+  int occupancy = 0;     // workgroups resident on one compute unit
+};
+
+// One HIP device or CUDA context. It must be the calling thread's current one (see Runtime::current).
+class Device {
+ public:
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  [[nodiscard]] const DeviceInfo& info() const { return info_; }
+  [[nodiscard]] const Target& target() const { return info_.target; }
+
+  // Makes this the calling thread's current device. For threads of our own.
+  virtual void make_current() = 0;
+
+  // A module is never unloaded, since a graph may hold its kernels. Loading may wait for the GPU's queue.
+  virtual Module load(std::string_view code) = 0;
+  // Also allows the function this much dynamic shared memory.
+  virtual Function function(Module module, const std::string& name, uint32_t shared_bytes) = 0;
+  virtual void launch(Function function, const Launch& launch, const kernel::Arguments& arguments, Stream stream) = 0;
+
+  // Stream-ordered, from a pool of our own, and fit for capture.
+  virtual void* take_scratch(int64_t bytes, Stream stream) = 0;
+  virtual void release_scratch(void* scratch, Stream stream) noexcept = 0;
+  virtual bool is_capturing(Stream stream) = 0;
+
+  // The rest serves checks and benchmarks.
+
+  virtual Owned allocate(int64_t bytes) = 0;
+  virtual int64_t free_bytes() = 0;
+  // These two run in the stream's order, and return when the copy is done.
+  virtual void upload(void* device, const void* host, int64_t bytes, Stream stream) = 0;
+  virtual void download(void* host, const void* device, int64_t bytes, Stream stream) = 0;
+  virtual void copy(void* to, const void* from, int64_t bytes, Stream stream) = 0;
+  virtual void fill(void* device, uint8_t byte, int64_t bytes, Stream stream) = 0;
+
+  virtual Owned create_stream() = 0;  // one that does not wait for the default stream
+  virtual void synchronize(Stream stream) = 0;
+
+  virtual Owned create_event() = 0;
+  virtual void record(Event event, Stream stream) = 0;
+  virtual double elapsed_us(Event start, Event stop) = 0;  // waits for `stop`
+
+  // The graph of what `work` puts on the stream. The capture is global: the kind that is easiest to break.
+  Owned capture(Stream stream, const std::function<void()>& work) {
+    begin_capture(stream);
+    try {
+      work();
+    } catch (...) {
+      abandon_capture(stream);
+      throw;
+    }
+    return end_capture(stream);
+  }
+  virtual void replay(Graph graph, Stream stream) = 0;
+
+  // Launches any kernel. `parameters` are laid out as the members of a struct are: pass
+  // std::as_bytes(std::span(&parameters, 1)).
+  virtual void launch_plain(Function function, uint32_t blocks, uint32_t threads, std::span<const std::byte> parameters,
+                            Stream stream) = 0;
+  virtual KernelUsage usage(Function function, uint32_t threads, uint32_t shared_bytes) = 0;
+
+ protected:
+  explicit Device(DeviceInfo info) : info_(std::move(info)) {}
+
+ private:
+  virtual void begin_capture(Stream stream) = 0;
+  virtual Owned end_capture(Stream stream) = 0;
+  virtual void abandon_capture(Stream stream) noexcept = 0;
+
+  DeviceInfo info_;
+};
+
+// A HIP runtime or CUDA driver that has at least one GPU. It and its devices last as long as the process.
+class Runtime {
+ public:
+  Runtime() = default;
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  virtual ~Runtime() = default;
+
+  [[nodiscard]] virtual std::string path() const = 0;
+  [[nodiscard]] virtual std::string version() const = 0;  // `HIP 6.3`, `CUDA 13.0`
+  virtual std::vector<DeviceInfo> devices() = 0;
+
+  // The calling thread's device. On CUDA that is its current context, or else GPU 0's primary one, which then becomes
+  // current. Takes no lock once it has seen the device.
+  virtual Device& current() = 0;
+  // Makes a GPU (its primary context) the calling thread's current one.
+  virtual Device& select(int ordinal) = 0;
+};
+
+// The library at `path`, of either vendor. With no path: one that the application has loaded, else the system's. Throws
+// an Error of Cause::no_device that says what was tried.
+Runtime& open_runtime(const std::string& path = {});
+
+// The same search, for one vendor.
+Runtime& open_runtime(Vendor vendor);
+
+}  // namespace gemmjit

@@ -1,0 +1,26 @@
+// A problem bound to a loaded kernel: all that a launch needs but the pointers.
+#pragma once
+
+#include <vector>
+
+#include "jit/plan.hpp"
+#include "jit/render.hpp"
+#include "jit/schedule.hpp"
+#include "src/device.hpp"
+
+namespace gemmjit {
+
+struct Prepared {
+  Device* device = nullptr;
+  Plan plan;
+  Form form = Form::exact;
+  kernel::Shape shape{};
+  Schedule schedule;                // no launches for an empty problem
+  std::vector<Function> functions;  // one for each launch
+};
+
+// The caller fills in the pointers, alpha and beta, which nothing here checks. With a null `arguments.scratch` the
+// scratch comes from the device's pool. Allocates nothing on the host.
+void launch(const Prepared& prepared, kernel::Arguments arguments, Stream stream);
+
+}  // namespace gemmjit

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "jit/problem.hpp"
+#include "jit/problem_range.hpp"
 
 namespace gemmjit {
 
@@ -13,5 +14,22 @@ std::string to_string(const Problem& problem);
 
 // The canonical problem that a line says. Throws an Error that names the key at fault.
 Problem parse_problem(std::string_view line);
+
+// The same for a line in which a size may be `1..4096`, `64..4096:64` (with a step) or the name of an earlier size.
+std::string to_string(const ProblemRange& range);
+ProblemRange parse_range(std::string_view line);
+
+// All that a line can say. The functions above read only its problems.
+struct ProblemLine {
+  ProblemRange range;
+  double alpha = 1;
+  double beta = 0;
+  int64_t calls = 1;
+  std::string plan;  // empty unless forced
+};
+ProblemLine parse_line(std::string_view line);
+
+// The type of D where none is named.
+Type default_output(Type a, Type b);
 
 }  // namespace gemmjit

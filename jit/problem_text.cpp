@@ -1,0 +1,266 @@
+#include "jit/problem_text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "jit/error.hpp"
+#include "jit/words.hpp"
+
+namespace gemmjit {
+namespace {
+
+constexpr std::array<std::string_view, 4> size_keys{"m", "n", "k", "batch"};
+constexpr size_t batch_axis = 3;
+
+struct OperandKeys {
+  Operand Problem::*operand;
+  Extent (*extent)(const Problem&);
+  std::string_view ld, stride, align;
+};
+constexpr std::array<OperandKeys, 4> operand_keys{{
+    {&Problem::a, extent_a, "lda", "stride_a", "align_a"},
+    {&Problem::b, extent_b, "ldb", "stride_b", "align_b"},
+    {&Problem::c, extent_d, "ldc", "stride_c", "align_c"},
+    {&Problem::d, extent_d, "ldd", "stride_d", "align_d"},
+}};
+
+constexpr std::string_view all_keys =
+    "m n k batch op type a_type b_type c_type d_type lda ldb ldc ldd stride_a stride_b stride_c stride_d align align_a "
+    "align_b align_c align_d bias bias_per activation scale_a scale_b precision batch_invariant alpha beta calls plan";
+
+bool is_key(std::string_view key) {
+  for (std::string_view keys = all_keys; !keys.empty();) {
+    if (take_word(keys) == key) return true;
+  }
+  return false;
+}
+
+[[noreturn]] void refuse(const std::string& message) { throw Error(Cause::invalid_argument, message); }
+
+// The KEY=VALUE pairs of a line.
+class Settings {
+ public:
+  explicit Settings(std::string_view line) {
+    for (auto word = take_word(line); !word.empty() && word.front() != '#'; word = take_word(line)) {
+      const std::string_view whole = word;
+      const std::string_view key = take_until(word, "=");
+      if (key.empty() || word.empty()) refuse(fmt::format("{} is not KEY=VALUE", quote(whole)));
+      if (!is_key(key)) refuse(fmt::format("unknown key {}; the keys are: {}", quote(key), all_keys));
+      if (!text(key).empty()) refuse(fmt::format("{} is given twice", key));
+      pairs_.emplace_back(key, word);
+    }
+  }
+
+  [[nodiscard]] std::string_view text(std::string_view key, std::string_view otherwise = {}) const {
+    for (const auto& [name, value] : pairs_) {
+      if (name == key) return value;
+    }
+    return otherwise;
+  }
+
+  [[nodiscard]] int64_t whole(std::string_view key, int64_t otherwise) const {
+    return text(key).empty() ? otherwise : whole_number(key, text(key));
+  }
+
+  [[nodiscard]] double real(std::string_view key, double otherwise) const {
+    if (text(key).empty()) return otherwise;
+    const auto number = to_number<double>(text(key));
+    if (!number || !std::isfinite(*number)) refuse(fmt::format("{} is {}, not a number", key, quote(text(key))));
+    return *number;
+  }
+
+  template <typename Enum>
+  [[nodiscard]] Enum named(std::string_view key, Enum otherwise) const {
+    if (text(key).empty()) return otherwise;
+    std::string known;
+    for (int index = 0; !name_of(static_cast<Enum>(index)).empty(); ++index) {
+      const auto value = static_cast<Enum>(index);
+      if (name_of(value) == text(key)) return value;
+      known += fmt::format(" {}", name_of(value));
+    }
+    refuse(fmt::format("unknown {} {}; there are:{}", key, quote(text(key)), known));
+  }
+
+  // Whether the value is the second of two words. The first is the default.
+  [[nodiscard]] bool either(std::string_view key, std::string_view first, std::string_view second) const {
+    const std::string_view value = text(key, first);
+    if (value != first && value != second) {
+      refuse(fmt::format("{} is {}, not {} or {}", key, quote(value), first, second));
+    }
+    return value == second;
+  }
+
+  static int64_t whole_number(std::string_view key, std::string_view digits) {
+    const auto number = to_number<int64_t>(digits);
+    if (!number) refuse(fmt::format("{} is {}, not a whole number of 64 bits", key, quote(digits)));
+    if (*number < 0) refuse(fmt::format("{} is negative ({})", key, *number));
+    return *number;
+  }
+
+ private:
+  std::vector<std::pair<std::string_view, std::string_view>> pairs_;
+};
+
+SizeRange read_size(const Settings& settings, const ProblemRange& range, size_t axis) {
+  const std::string_view key = size_keys[axis];
+  std::string_view text = settings.text(key, axis == batch_axis ? "1" : "");
+  if (text.empty()) refuse(fmt::format("{} is missing", key));
+  for (size_t earlier = 0; earlier < axis; ++earlier) {
+    if (text != size_keys[earlier]) continue;
+    SizeRange size = range.sizes[earlier];
+    if (size.first != size.last) size.follows = static_cast<int>(earlier);
+    return size;
+  }
+  const bool is_range = text.find("..") != std::string_view::npos;
+  const int64_t first = Settings::whole_number(key, take_until(text, ".."));
+  if (!is_range) return {first, first};
+  const int64_t last = Settings::whole_number(key, take_until(text, ":"));
+  const int64_t step = text.empty() ? 1 : Settings::whole_number(key, text);
+  if (last < first || step == 0) refuse(fmt::format("the range {}={} is empty", key, settings.text(key)));
+  return last - first < step ? SizeRange{first, first} : SizeRange{first, last - (last - first) % step, step};
+}
+
+void read_op(const Settings& settings, Problem& p) {
+  const std::string_view op = settings.text("op", "NN");
+  if (op.size() != 2 || op.find_first_not_of("NTnt") != std::string_view::npos) {
+    refuse(fmt::format("op is {}, not NN, NT, TN or TT", quote(op)));
+  }
+  p.trans_a = op[0] == 'T' || op[0] == 't';
+  p.trans_b = op[1] == 'T' || op[1] == 't';
+}
+
+void read_types(const Settings& settings, Problem& p) {
+  const Type type = settings.named("type", Type::f32);
+  p.a.type = settings.named("a_type", type);
+  p.b.type = settings.named("b_type", type);
+  p.d.type = settings.named("d_type", settings.named("c_type", default_output(p.a.type, p.b.type)));
+  p.c.type = settings.named("c_type", p.d.type);
+}
+
+void read_layout(const Settings& settings, const OperandKeys& keys, Operand& operand) {
+  operand.ld = settings.whole(keys.ld, 0);
+  if (operand.ld == 0 && !settings.text(keys.ld).empty()) {
+    refuse(fmt::format("the leading dimension {}=0 is too short; leave it out for the packed one", keys.ld));
+  }
+  operand.stride = settings.whole(keys.stride, packed_stride);
+  const int64_t align = settings.whole(keys.align, settings.whole("align", 16));
+  if (align == 0 || (align & (align - 1)) != 0) refuse(fmt::format("{}={} is not a power of two", keys.align, align));
+  operand.align = static_cast<int>(std::min<int64_t>(align, 16));
+}
+
+Epilogue read_epilogue(const Settings& settings) {
+  const bool bias = settings.text("bias", "none") != "none";
+  return {.bias = bias,
+          .bias_type = bias ? settings.named("bias", Type::f32) : Type::f32,
+          .activation = settings.named("activation", Activation::none),
+          .scale_a = settings.named("scale_a", Scale::none),
+          .scale_b = settings.named("scale_b", Scale::none),
+          .bias_per_column = settings.either("bias_per", "row", "column") && bias};
+}
+
+std::string size_text(const SizeRange& size) {
+  if (size.follows >= 0) return std::string(size_keys[size.follows]);
+  if (size.first == size.last) return std::to_string(size.first);
+  return fmt::format("{}..{}{}", size.first, size.last, size.step == 1 ? "" : fmt::format(":{}", size.step));
+}
+
+std::string types_text(const Problem& p) {
+  std::string text = p.a.type == p.b.type ? fmt::format(" type={}", name_of(p.a.type))
+                                          : fmt::format(" a_type={} b_type={}", name_of(p.a.type), name_of(p.b.type));
+  if (p.c.type != p.d.type) text += fmt::format(" c_type={}", name_of(p.c.type));
+  if (p.c.type != p.d.type || p.d.type != default_output(p.a.type, p.b.type)) {
+    text += fmt::format(" d_type={}", name_of(p.d.type));
+  }
+  return text;
+}
+
+std::string layout_text(const Problem& pattern) {
+  std::string lds;
+  std::string strides;
+  std::string aligns;
+  for (const OperandKeys& keys : operand_keys) {
+    const Operand& operand = pattern.*keys.operand;
+    if (operand.ld != 0) lds += fmt::format(" {}={}", keys.ld, operand.ld);
+    if (operand.stride != packed_stride) strides += fmt::format(" {}={}", keys.stride, operand.stride);
+    if (operand.align != 16) aligns += fmt::format(" {}={}", keys.align, operand.align);
+  }
+  return lds + strides + aligns;
+}
+
+std::string epilogue_text(const Epilogue& e) {
+  std::string text;
+  if (e.bias) text += fmt::format(" bias={}{}", name_of(e.bias_type), e.bias_per_column ? " bias_per=column" : "");
+  if (e.activation != Activation::none) text += fmt::format(" activation={}", name_of(e.activation));
+  if (e.scale_a != Scale::none) text += fmt::format(" scale_a={}", name_of(e.scale_a));
+  if (e.scale_b != Scale::none) text += fmt::format(" scale_b={}", name_of(e.scale_b));
+  return text;
+}
+
+}  // namespace
+
+Type default_output(Type a, Type b) {
+  if (a == Type::i8) return Type::i32;
+  if (is_fp8(a)) return is_fp8(b) ? Type::bf16 : b;
+  return a;
+}
+
+std::string to_string(const ProblemRange& range) {
+  const Problem& p = range.pattern;
+  std::string text =
+      fmt::format("m={} n={} k={}", size_text(range.sizes[0]), size_text(range.sizes[1]), size_text(range.sizes[2]));
+  if (const std::string batch = size_text(range.sizes[batch_axis]); batch != "1") text += " batch=" + batch;
+  text += fmt::format("{} op={}{}", types_text(p), p.trans_a ? 'T' : 'N', p.trans_b ? 'T' : 'N');
+  text += layout_text(p) + epilogue_text(p.epilogue);
+  if (p.precision != Precision::standard) text += fmt::format(" precision={}", name_of(p.precision));
+  if (p.batch_invariant) text += " batch_invariant=1";
+  return text;
+}
+
+std::string to_string(const Problem& problem) {
+  ProblemRange range{problem, {{{problem.m, problem.m}, {problem.n, problem.n}, {problem.k, problem.k}}}};
+  range.sizes[batch_axis] = {problem.batch, problem.batch};
+  for (const OperandKeys& keys : operand_keys) {
+    Operand& operand = range.pattern.*keys.operand;
+    const Extent extent = keys.extent(problem);
+    if (((operand.ld | operand.stride) * size_of(operand.type) & operand.align) != 0) operand.align = 16;
+    if (problem.batch <= 1 || operand.stride == operand.ld * extent.columns) operand.stride = packed_stride;
+    if (operand.ld == std::max<int64_t>(extent.rows, 1)) operand.ld = 0;
+  }
+  return to_string(range);
+}
+
+ProblemLine parse_line(std::string_view line) {
+  const Settings settings(line);
+  ProblemRange range;
+  for (size_t axis = 0; axis < size_keys.size(); ++axis) range.sizes[axis] = read_size(settings, range, axis);
+  Problem& p = range.pattern;
+  read_op(settings, p);
+  read_types(settings, p);
+  for (const OperandKeys& keys : operand_keys) read_layout(settings, keys, p.*keys.operand);
+  p.epilogue = read_epilogue(settings);
+  p.precision = settings.named("precision", Precision::standard);
+  p.batch_invariant = settings.either("batch_invariant", "0", "1");
+  // What is wrong with any problem of a range is wrong with its largest.
+  with_sizes(p, {range.sizes[0].last, range.sizes[1].last, range.sizes[2].last, range.sizes[3].last});
+  return {.range = range,
+          .alpha = settings.real("alpha", 1),
+          .beta = settings.real("beta", 0),
+          .calls = settings.whole("calls", 1),
+          .plan = std::string(settings.text("plan"))};
+}
+
+ProblemRange parse_range(std::string_view line) { return parse_line(line).range; }
+
+Problem parse_problem(std::string_view line) {
+  const ProblemRange range = parse_range(line);
+  if (count(range) != 1) refuse("a range of sizes is not one problem");
+  return nth(range, 0);
+}
+
+}  // namespace gemmjit

@@ -1,0 +1,12 @@
+# Lets every part of the tools include another's headers as "tools/PART/header.hpp".
+add_library(gemmjit_tools INTERFACE)
+set(headers ${CMAKE_CURRENT_BINARY_DIR}/headers)
+file(MAKE_DIRECTORY ${headers})
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${headers}/tools SYMBOLIC)
+target_include_directories(gemmjit_tools INTERFACE ${headers})
+
+file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(part IN LISTS parts)
+  cmake_path(GET part PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,14 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/main.cpp$")
+add_library(gemmjit_command STATIC ${sources})
+target_link_libraries(gemmjit_command PUBLIC gemmjit_workload gemmjit_runtime nlohmann_json::nlohmann_json)
+
+add_executable(gemmjit_cli main.cpp)
+set_target_properties(gemmjit_cli PROPERTIES OUTPUT_NAME gemmjit)
+target_link_libraries(gemmjit_cli PRIVATE gemmjit_command CLI11::CLI11)
+# Optimising the parser of the command line would double the time to compile it, and gain nothing.
+target_compile_options(gemmjit_cli PRIVATE -O0)
+target_compile_definitions(gemmjit_cli PRIVATE GEMMJIT_RELEASE="${PROJECT_VERSION}")

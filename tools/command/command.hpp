@@ -1,0 +1,61 @@
+// A subcommand of `gemmjit`, as plain data. Only main.cpp sees CLI11, which is slow to compile.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace gemmjit {
+
+enum class Exit {
+  done = 0,
+  some_failed = 1,  // some problem failed or was skipped
+  usage = 2,        // bad usage, or nothing could be read
+};
+
+// The options that every command takes, and the input of those that read workloads.
+struct Common {
+  std::vector<std::string> inputs;  // files, or `-`
+  std::vector<std::string> lines;   // from -e
+  std::string args;                 // a script's $1, $2, ...
+  std::vector<std::string> targets;
+  std::string cache;     // empty unless given: the library then looks at GEMMJIT_CACHE
+  std::string compiler;  // likewise, GEMMJIT_COMPILER
+  bool json = false;
+};
+
+struct Option {
+  std::string names;  // `-j,--jobs`, or `KEY` for a required positional one
+  std::string help;
+  // Where the value goes; a bool is a flag. It must outlive the parse, so `run` usually holds it by a shared_ptr.
+  std::variant<bool*, int*, int64_t*, double*, std::string*, std::vector<std::string>*> value;
+  std::string value_name;  // in the help: N, FILE
+};
+
+struct Command {
+  std::string name;
+  std::string help;
+  bool reads_workloads = false;  // takes INPUT..., -e and --args
+  std::vector<Option> options;
+  // An Error that escapes is printed. It means bad usage if its cause is `invalid_argument`, else a failure.
+  std::function<Exit(const Common&)> run;
+  std::vector<Command> subcommands;  // in place of `run`
+};
+
+// Runs the whole of a program's work, prints any error that escapes, and gives what `main` returns.
+int exit_status(const std::function<Exit()>& work);
+
+std::vector<Command> command_table();
+
+// One file each, listed in command.cpp.
+Command plan_command();
+Command warm_command();
+Command check_command();
+Command bench_command();
+Command tune_command();
+Command cache_command();
+Command doctor_command();
+
+}  // namespace gemmjit

@@ -1,0 +1,62 @@
+#include "tools/command/json.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <nlohmann/json.hpp>
+
+#include "jit/problem_text.hpp"
+
+namespace gemmjit {
+
+using Value = nlohmann::ordered_json;
+
+Json::Json(std::nullptr_t) : value_(std::make_shared<Value>()) {}
+Json::Json(bool value) : value_(std::make_shared<Value>(value)) {}
+Json::Json(int64_t value) : value_(std::make_shared<Value>(value)) {}
+Json::Json(double value) : value_(std::make_shared<Value>(value)) {}
+Json::Json(std::string_view value) : value_(std::make_shared<Value>(value)) {}
+
+Json Json::array() {
+  Json json;
+  *json.value_ = Value::array();
+  return json;
+}
+
+Json& Json::set(std::string_view key, const Json& value) {
+  (*value_)[std::string(key)] = *value.value_;
+  return *this;
+}
+
+Json& Json::push(const Json& value) {
+  value_->push_back(*value.value_);
+  return *this;
+}
+
+std::string Json::dump() const { return value_->dump(-1, ' ', false, Value::error_handler_t::replace); }
+
+JsonArrayPrinter::~JsonArrayPrinter() { std::fputs(opened_ ? "\n]\n" : "[]\n", stdout); }
+
+void JsonArrayPrinter::print(const Json& element) {
+  fmt::print("{}\n  {}", opened_ ? ',' : '[', element.dump());
+  opened_ = true;
+}
+
+Json to_json(const Problem& problem) {
+  Json json;
+  json.set("problem", to_string(problem));
+  json.set("m", problem.m).set("n", problem.n).set("k", problem.k).set("batch", problem.batch);
+  json.set("op", std::string{problem.trans_a ? 'T' : 'N', problem.trans_b ? 'T' : 'N'});
+  const auto operands = {std::pair{'a', problem.a}, {'b', problem.b}, {'c', problem.c}, {'d', problem.d}};
+  for (const auto& [letter, operand] : operands) json.set(fmt::format("{}_type", letter), name_of(operand.type));
+  for (const auto& [letter, operand] : operands) json.set(fmt::format("ld{}", letter), operand.ld);
+  for (const auto& [letter, operand] : operands) json.set(fmt::format("stride_{}", letter), operand.stride);
+  const Epilogue& epilogue = problem.epilogue;
+  json.set("bias", epilogue.bias ? name_of(epilogue.bias_type) : "none");
+  json.set("activation", name_of(epilogue.activation));
+  json.set("scale_a", name_of(epilogue.scale_a)).set("scale_b", name_of(epilogue.scale_b));
+  json.set("precision", name_of(problem.precision));
+  return json;
+}
+
+}  // namespace gemmjit

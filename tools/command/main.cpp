@@ -1,0 +1,80 @@
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <type_traits>
+
+#include "tools/command/command.hpp"
+
+namespace gemmjit {
+namespace {
+
+void declare(CLI::App& app, const Option& option) {
+  CLI::Option* declared = std::visit(
+      [&]<typename Value>(Value* value) {
+        if constexpr (std::is_same_v<Value, bool>) {
+          return app.add_flag(option.names, *value, option.help);
+        } else {
+          return app.add_option(option.names, *value, option.help)->type_name(option.value_name);
+        }
+      },
+      option.value);
+  if (declared->get_positional()) {
+    declared->required();
+  } else if (std::holds_alternative<std::vector<std::string>*>(option.value)) {
+    declared->allow_extra_args(false);  // one value each time, so that it does not swallow the inputs
+  }
+}
+
+void declare_common(CLI::App& app, Common& common) {
+  app.add_option("--target", common.targets,
+                 "GPUs to work for: gfx942, mi300x, sm_90a, gfx90a@104 (default: this machine's)")
+      ->type_name("T[,T]")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  declare(app, {"--cache", "The cache to use (default: GEMMJIT_CACHE, else the user's)", &common.cache, "FILE"});
+  declare(app, {"--compiler", "The hipRTC or NVRTC to use (default: GEMMJIT_COMPILER, else the system's)",
+                &common.compiler, "LIBRARY"});
+  declare(app, {"--json", "Print the result as JSON", &common.json});
+}
+
+void declare(CLI::App& parent, const Command& command, Common& common, const Command*& chosen) {
+  CLI::App& app = *parent.add_subcommand(command.name, command.help);
+  if (command.reads_workloads) {
+    app.add_option("INPUT", common.inputs, "Workload files, recognised by content; - is standard input")->type_name("");
+    declare(app, {"-e", "A problem: 'm=4096 n=8 k=1024 type=bf16 op=TN'", &common.lines, "LINE"});
+    declare(app, {"--args", "The arguments ($1, $2, ...) of a script among the inputs", &common.args, "'...'"});
+  }
+  for (const Option& option : command.options) declare(app, option);
+  declare_common(app, common);
+  for (const Command& subcommand : command.subcommands) declare(app, subcommand, common, chosen);
+  if (command.run) {
+    app.callback([&] { chosen = &command; });
+  } else {
+    app.require_subcommand(1);
+  }
+}
+
+Exit run(int argc, char** argv) {
+  const std::vector<Command> commands = command_table();
+  Common common;
+  const Command* chosen = nullptr;
+  CLI::App app("GEMM kernels compiled for the problem at hand", "gemmjit");
+  app.set_version_flag("--version", "gemmjit " GEMMJIT_RELEASE);
+  app.require_subcommand(0, 1);
+  declare_common(app, common);
+  for (const Command& command : commands) declare(app, command, common, chosen);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? Exit::done : Exit::usage;
+  }
+  if (chosen != nullptr) return chosen->run(common);
+  std::fputs(app.help().c_str(), stderr);
+  return Exit::usage;
+}
+
+}  // namespace
+}  // namespace gemmjit
+
+int main(int argc, char** argv) {
+  return gemmjit::exit_status([&] { return gemmjit::run(argc, argv); });
+}

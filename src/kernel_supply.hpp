@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "jit/compile/compiler.hpp"
+#include "jit/problem_range.hpp"
 #include "jit/render.hpp"
 
 namespace gemmjit {
@@ -68,9 +69,12 @@ class KernelSupply {
   // code when this returns; the result says whether it was compiled here. Throws the compiler's or the loader's Error.
   bool obtain(const KernelSpec& spec, const Loader& load);
 
-  // For `background` and `cache_only`: the plans of the stored kernels that are open in some size and were compiled for
-  // this architecture and input type. Those that the problem does not refuse are worth a `find`.
-  std::vector<Plan> stored_open_plans(const Problem& problem, const Target& target);
+  // For `background` and `cache_only`: this release's stored kernels that are open in some size and have this
+  // architecture and type of A, each with the problem that it was compiled for.
+  std::vector<KernelSpec> stored_open_kernels(const Problem& problem, const Target& target);
+
+  // The few kernels that serve every problem of a range, which is also recorded in the cache as asked for.
+  std::vector<KernelSpec> cover(const ProblemRange& range, const Target& target);
 
   // A sentence for an error on a miss: which caches were read, and what they hold instead.
   std::string describe_miss(const Problem& problem, const Target& target);

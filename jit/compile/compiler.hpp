@@ -21,7 +21,7 @@ struct CompilerOptions {
 struct CompilerInfo {
   std::string name;     // `NVRTC 13.0`, `hipRTC 6.3`
   std::string library;  // its path
-  std::string id;       // a hash of the build ids of its libraries, and of the variables that change its output
+  std::string id;       // the build ids of its libraries
 };
 
 struct Binary {
@@ -51,6 +51,9 @@ class Compiler {
 
   // The PTX that NVRTC makes of a source.
   std::string ptx(const Source& source);
+
+  // The environment variables that change what a vendor's compiler makes, as they were when this was constructed.
+  [[nodiscard]] std::string variables(Vendor vendor) const;
 
   // Makes calls in flight, and all later ones, fail at once.
   void cancel();

@@ -1,0 +1,113 @@
+#include "jit/compile/worker/rtc.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include "jit/compile/worker/comgr.hpp"
+#include "jit/error.hpp"
+
+namespace gemmjit::worker {
+
+Rtc::Rtc(const std::string& library, bool has_temp_folder)
+    : library_(library),
+      nvidia_(library_.has("nvrtcCreateProgram")),
+      has_temp_folder_(has_temp_folder),
+      prefix_(nvidia_ ? "nvrtc" : "hiprtc") {
+  if (nvidia_) {
+    set_up_nvrtc();
+  } else if (library_.has("hiprtcCreateProgram")) {
+    set_up_hiprtc();
+  } else {
+    throw Error(Cause::compiler, fmt::format("{} is neither hipRTC nor NVRTC", library));
+  }
+}
+
+void Rtc::set_up_nvrtc() {
+  int major = 0;
+  int minor = 0;
+  library_.call("nvrtcVersion", &major, &minor);
+  name_ = fmt::format("NVRTC {}.{}", major, minor);
+  // NVRTC opens this by its bare name, which finds it only if it is loaded already or on the loader's path.
+  dlopen((library_.path().parent_path() / fmt::format("libnvrtc-builtins.so.{}.{}", major, minor)).c_str(), RTLD_NOW);
+  // Its own cache would keep a second copy of each kernel, and start the driver in every worker.
+  if (std::pair(major, minor) >= std::pair(12, 9)) options_.emplace_back("--no-cache");
+
+  int count = 0;
+  library_.call("nvrtcGetNumSupportedArchs", &count);
+  std::vector<int> capabilities(count);
+  library_.call("nvrtcGetSupportedArchs", capabilities.data());
+  for (const int capability : capabilities) {
+    archs_.push_back(fmt::format("sm_{}", capability));
+    if (major >= 12 && capability >= 90) archs_.push_back(archs_.back() + "a");
+  }
+}
+
+void Rtc::set_up_hiprtc() {
+  // hiprtcVersion says 9.0 in every release; the file's name tells more.
+  const std::string file = library_.path().filename();
+  const size_t version = file.find(".so.");
+  const size_t after_minor = version == std::string::npos ? 0 : file.find('.', file.find('.', version + 4) + 1);
+  name_ = version == std::string::npos ? "hipRTC" : "hipRTC " + file.substr(0, after_minor).substr(version + 4);
+  options_.emplace_back("-fuse-cuid=none");  // else no two compiles give the same bytes
+
+  Program program = create("\n", "empty");  // makes hipRTC load comgr
+  library_.call("hiprtcDestroyProgram", &program);
+  comgr_ = Library::loaded("libamd_comgr");
+  if (comgr_) archs_ = known_architectures(*comgr_);
+}
+
+Message Rtc::greeting() const {
+  std::string id = library_.id();
+  if (comgr_) id += " " + comgr_->id();
+  if (const auto llvm = Library::loaded("libLLVM")) id += " " + llvm->id();
+  Message reply{"ok", nvidia_ ? "nvidia" : "amd", name_, library_.path(), id};
+  reply.insert(reply.end(), archs_.begin(), archs_.end());
+  return reply;
+}
+
+Rtc::Program Rtc::create(const std::string& text, const std::string& name) const {
+  Program program = nullptr;
+  const char** no_headers = nullptr;
+  library_.call(prefix_ + "CreateProgram", &program, text.c_str(), name.c_str(), 0, no_headers, no_headers);
+  return program;
+}
+
+std::string Rtc::result(Program program, const std::string& kind) const {
+  size_t size = 0;
+  library_.call(fmt::format("{}Get{}Size", prefix_, kind), program, &size);
+  std::string bytes(size, '\0');
+  if (size > 0) library_.call(fmt::format("{}Get{}", prefix_, kind), program, bytes.data());
+  if (kind == "ProgramLog" || kind == "PTX") bytes.erase(bytes.find_last_not_of('\0') + 1);
+  return bytes;
+}
+
+Message Rtc::compile(const Message& request, const std::string& output) const {
+  const std::string arch = (nvidia_ ? "--gpu-architecture=" : "--offload-arch=") + request.at(1);
+  std::vector<const char*> options{arch.c_str()};
+  for (const std::string& option : options_) options.push_back(option.c_str());
+  for (size_t i = 4; i < request.size(); ++i) options.push_back(request[i].c_str());
+
+  // hipRTC makes a file of this name, and a kernel's own name can be longer than a file's may be.
+  Program program = create(request.at(3), nvidia_ ? "kernel.cu" : "kernel.hip");
+  const int status =
+      library_.try_call(prefix_ + "CompileProgram", program, static_cast<int>(options.size()), options.data());
+  const std::string log = result(program, "ProgramLog");
+  const std::string code = status == 0 ? result(program, output) : "";
+  library_.call(prefix_ + "DestroyProgram", &program);
+
+  if (!code.empty()) return {"ok", code, log};
+  if (!nvidia_ && !has_temp_folder_) {
+    return {"error", "it needs a temporary folder, and none of TMPDIR, /tmp, /var/tmp and /dev/shm can be written"};
+  }
+  return {"error", log.empty() ? fmt::format("it failed with status {} and an empty log", status) : "\n" + log};
+}
+
+Message Rtc::answer(const Message& request) const {
+  const std::string& verb = request.at(0);
+  if (verb == "compile") return compile(request, nvidia_ ? "CUBIN" : "Code");
+  if (verb == "ptx" && nvidia_) return compile(request, "PTX");
+  if (verb == "disassemble" && comgr_) return {"ok", disassemble(*comgr_, request.at(1), request.at(2))};
+  return {"error", fmt::format("{} has no such function", library_.path().string())};
+}
+
+}  // namespace gemmjit::worker

@@ -1,0 +1,80 @@
+// What a kernel built for the host shares with the simulator that runs it. It includes nothing, to compile quickly.
+#ifndef GEMMJIT_SIMULATOR_ABI
+#define GEMMJIT_SIMULATOR_ABI
+
+namespace gemmjit::simulator {
+
+using Address = __UINTPTR_TYPE__;
+
+struct Index {
+  unsigned x, y, z;
+};
+
+// The operands of an instruction in which a whole wave takes part. Its result replaces c.
+struct alignas(64) Registers {
+  unsigned char a[32];
+  unsigned char b[32];
+  unsigned char c[128];
+};
+
+// Named after clang's builtins, less `__builtin_amdgcn_`.
+enum class Instruction {
+  mfma_f32_32x32x2f32,
+  mfma_f32_16x16x4f32,
+  mfma_f32_32x32x1f32,
+  mfma_f32_16x16x1f32,
+  mfma_f32_4x4x1f32,
+  mfma_f32_32x32x8f16,
+  mfma_f32_16x16x16f16,
+  mfma_f32_32x32x8bf16_1k,
+  mfma_f32_16x16x16bf16_1k,
+  mfma_f64_16x16x4f64,
+  mfma_i32_16x16x32_i8,
+  mfma_f32_16x16x32_fp8_fp8,
+  mfma_f32_16x16x32_fp8_bf8,
+  mfma_f32_16x16x32_bf8_fp8,
+  mfma_f32_16x16x32_bf8_bf8,
+  wmma_f32_16x16x16_f16_w32,
+  wmma_f32_16x16x16_bf16_w32,
+  wmma_f32_16x16x16_f16_w32_gfx12,
+  wmma_f32_16x16x16_bf16_w32_gfx12,
+  ds_bpermute,
+};
+
+struct Services {
+  void (*barrier)();
+  void (*execute)(Instruction instruction);
+  void (*access)(Address address, Address bytes, Address alignment, bool write, const void* site);
+  bool (*is_sampled)(long long batch, long long row, long long column, long long rows, long long columns);
+};
+
+// Each module has one, exported as `gemmjit_simulator_state`.
+struct State {
+  // Set by the compiler. A kernel's only writable globals are its __shared__ variables, so LDS is the module's .bss.
+  const char* arch;
+  const char* image_begin;
+  char* lds_begin;
+  char* lds_end;
+
+  // Set by the runtime.
+  Services services;
+  Address stacks_begin;
+  Address stacks_bytes;
+  Index grid_size, block_size, block, thread;
+  Registers* registers;  // of the running lane
+};
+
+constexpr int max_parameters = 32;
+
+// Each kernel has one, exported as its name followed by `_entry`.
+struct Entry {
+  void (*call)(const char* arguments);
+  unsigned max_threads;
+  unsigned parameters;
+  unsigned offsets[max_parameters];
+  unsigned sizes[max_parameters];
+};
+
+}  // namespace gemmjit::simulator
+
+#endif

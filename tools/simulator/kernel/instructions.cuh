@@ -1,0 +1,101 @@
+// clang's AMD builtins, for g++ on the host. Each exists only on the architectures that have the instruction.
+
+namespace gemmjit::simulator {
+
+template <typename T, int count>
+using Packed __attribute__((vector_size(sizeof(T) * count))) = T;
+using Float4 = Packed<float, 4>;
+using Float8 = Packed<float, 8>;
+using Float16 = Packed<float, 16>;
+using Float32 = Packed<float, 32>;
+using Double4 = Packed<double, 4>;
+using Int4 = Packed<int, 4>;
+using Half4 = Packed<_Float16, 4>;
+using Half8 = Packed<_Float16, 8>;
+using Half16 = Packed<_Float16, 16>;
+using Short4 = Packed<short, 4>;
+using Short8 = Packed<short, 8>;
+using Short16 = Packed<short, 16>;
+
+template <Instruction instruction, typename Operand, typename Sum>
+GEMMJIT_UNCHECKED Sum execute(Operand a, Operand b, Sum c) {
+  Registers& registers = *gemmjit_simulator_state.registers;
+  *reinterpret_cast<Operand*>(registers.a) = a;
+  *reinterpret_cast<Operand*>(registers.b) = b;
+  *reinterpret_cast<Sum*>(registers.c) = c;
+  gemmjit_simulator_state.services.execute(instruction);
+  return *reinterpret_cast<Sum*>(registers.c);
+}
+
+// The modifiers of an MFMA (cbsz, abid, blgp) are not simulated, so only a literal 0 converts to this.
+using Zero = decltype(nullptr);
+
+inline namespace builtins {
+
+#define GEMMJIT_MATRIX(name, Operand, Sum, ...)                                             \
+  __forceinline__ Sum __builtin_amdgcn_##name(Operand a, Operand b, Sum c, ##__VA_ARGS__) { \
+    return execute<Instruction::name>(a, b, c);                                             \
+  }
+#define GEMMJIT_MFMA(name, Operand, Sum) GEMMJIT_MATRIX(name, Operand, Sum, Zero, Zero, Zero)
+
+#if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
+GEMMJIT_MFMA(mfma_f32_32x32x2f32, float, Float16)
+GEMMJIT_MFMA(mfma_f32_16x16x4f32, float, Float4)
+GEMMJIT_MFMA(mfma_f32_32x32x1f32, float, Float32)
+GEMMJIT_MFMA(mfma_f32_16x16x1f32, float, Float16)
+GEMMJIT_MFMA(mfma_f32_4x4x1f32, float, Float4)
+GEMMJIT_MFMA(mfma_f32_32x32x8f16, Half4, Float16)
+GEMMJIT_MFMA(mfma_f32_16x16x16f16, Half4, Float4)
+GEMMJIT_MFMA(mfma_f32_32x32x8bf16_1k, Short4, Float16)
+GEMMJIT_MFMA(mfma_f32_16x16x16bf16_1k, Short4, Float4)
+GEMMJIT_MFMA(mfma_f64_16x16x4f64, double, Double4)
+#endif
+#if defined(__gfx942__) || defined(__gfx950__)
+GEMMJIT_MFMA(mfma_i32_16x16x32_i8, long, Int4)
+#endif
+#if defined(__gfx942__)
+GEMMJIT_MFMA(mfma_f32_16x16x32_fp8_fp8, long, Float4)
+GEMMJIT_MFMA(mfma_f32_16x16x32_fp8_bf8, long, Float4)
+GEMMJIT_MFMA(mfma_f32_16x16x32_bf8_fp8, long, Float4)
+GEMMJIT_MFMA(mfma_f32_16x16x32_bf8_bf8, long, Float4)
+#endif
+#if defined(__GFX11__)
+GEMMJIT_MATRIX(wmma_f32_16x16x16_f16_w32, Half16, Float8)
+GEMMJIT_MATRIX(wmma_f32_16x16x16_bf16_w32, Short16, Float8)
+#endif
+#if defined(__GFX12__)
+GEMMJIT_MATRIX(wmma_f32_16x16x16_f16_w32_gfx12, Half8, Float8)
+GEMMJIT_MATRIX(wmma_f32_16x16x16_bf16_w32_gfx12, Short8, Float8)
+#endif
+
+inline int __builtin_amdgcn_ds_bpermute(int byte_index, int value) {
+  return execute<Instruction::ds_bpermute>(byte_index, value, 0);
+}
+inline int __builtin_amdgcn_readfirstlane(int value) { return __builtin_amdgcn_ds_bpermute(0, value); }
+
+// Each byte of the selector picks one of the eight bytes of high:low, or 12 for a zero.
+inline unsigned __builtin_amdgcn_perm(unsigned high, unsigned low, unsigned selector) {
+  const unsigned long long bytes = static_cast<unsigned long long>(high) << 32 | low;
+  unsigned result = 0;
+#pragma GCC unroll 4
+  for (int shift = 0; shift < 32; shift += 8) {
+    const unsigned pick = selector >> shift & 0xff;
+    if (pick < 8) result |= static_cast<unsigned>(bytes >> 8 * pick & 0xff) << shift;
+    if (pick >= 8 && pick != 12) __builtin_trap();
+  }
+  return result;
+}
+
+template <typename T>
+T __builtin_nontemporal_load(const T* address) {
+  return *address;
+}
+
+// Hints to the scheduler change no result.
+inline void __builtin_amdgcn_s_setprio(short) {}
+inline void __builtin_amdgcn_sched_barrier(int) {}
+
+}  // namespace builtins
+}  // namespace gemmjit::simulator
+
+using namespace gemmjit::simulator::builtins;

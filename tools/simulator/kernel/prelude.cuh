@@ -1,0 +1,121 @@
+// What hipRTC provides to a kernel, for g++ on the host. It follows abi.cuh in every simulated source.
+
+#define GEMMJIT_SIMULATOR 1
+#define __HIP__ 1
+#define __HIPCC__ 1
+#define __HIPCC_RTC__ 1
+#define __HIP_DEVICE_COMPILE__ 1
+#define __AMDGCN__ 1
+#define __AMDGPU__ 1
+
+// __global__ and __launch_bounds__ are left for the stand-in hipRTC, which finds the kernels by them.
+#define __device__
+#define __host__
+#define __forceinline__ inline __attribute__((always_inline))
+#define __noinline__ __attribute__((noinline))
+#define __shared__ static
+#define __align__(bytes) __attribute__((aligned(bytes)))
+
+#define GEMMJIT_UNCHECKED __attribute__((no_sanitize("kernel-address")))
+
+extern "C" {
+extern char __ehdr_start[], gemmjit_lds_begin[], gemmjit_lds_end[];
+__attribute__((visibility("protected"))) gemmjit::simulator::State gemmjit_simulator_state = {
+    GEMMJIT_SIMULATED_ARCH, __ehdr_start, gemmjit_lds_begin, gemmjit_lds_end};
+}
+
+#define threadIdx (gemmjit_simulator_state.thread)
+#define blockIdx (gemmjit_simulator_state.block)
+#define blockDim (gemmjit_simulator_state.block_size)
+#define gridDim (gemmjit_simulator_state.grid_size)
+constexpr int warpSize = __AMDGCN_WAVEFRONT_SIZE;
+
+namespace gemmjit::simulator {
+
+inline bool is_sampled(long long batch, long long row, long long column, long long rows, long long columns) {
+  return gemmjit_simulator_state.services.is_sampled(batch, row, column, rows, columns);
+}
+
+GEMMJIT_UNCHECKED __forceinline__ void check(Address address, Address bytes, Address alignment, bool write) {
+  const State& state = gemmjit_simulator_state;
+  if (address - state.stacks_begin < state.stacks_bytes) return;
+  state.services.access(address, bytes, alignment, write, __builtin_return_address(0));
+}
+
+// Calls a kernel with its parameters taken from the packed block that a launch passes.
+template <auto kernel, typename Signature = decltype(kernel)>
+struct Caller;
+
+template <auto kernel, typename... Parameters>
+struct Caller<kernel, void (*)(Parameters...)> {
+  static constexpr Entry describe(unsigned max_threads) {
+    Entry entry{call, max_threads, sizeof...(Parameters), {}, {sizeof(Parameters)...}};
+    const unsigned alignments[] = {alignof(Parameters)..., 1};
+    for (unsigned i = 1; i < entry.parameters; ++i) {
+      const unsigned end = entry.offsets[i - 1] + entry.sizes[i - 1];
+      entry.offsets[i] = (end + alignments[i] - 1) / alignments[i] * alignments[i];
+    }
+    return entry;
+  }
+
+  template <unsigned... i>
+  static void unpack(const char* arguments) {
+    constexpr Entry entry = describe(0);
+    kernel(*reinterpret_cast<const Parameters*>(arguments + entry.offsets[i])...);
+  }
+
+  static void call(const char* arguments) { unpack<__integer_pack(unsigned{sizeof...(Parameters)})...>(arguments); }
+};
+
+}  // namespace gemmjit::simulator
+
+// Under -fsanitize=kernel-address g++ calls one of these before each access, and links no runtime of its own. It uses
+// the sized ones only where the type promises that alignment (8 bytes, for the 16-byte ones).
+#define GEMMJIT_HOOK(name, bytes, alignment, write, ...)                                                        \
+  extern "C" GEMMJIT_UNCHECKED void __asan_##name##_noabort(void* address, ##__VA_ARGS__) {                     \
+    gemmjit::simulator::check(reinterpret_cast<gemmjit::simulator::Address>(address), bytes, alignment, write); \
+  }
+#define GEMMJIT_HOOKS(bytes, alignment) \
+  GEMMJIT_HOOK(load##bytes, bytes, alignment, false) GEMMJIT_HOOK(store##bytes, bytes, alignment, true)
+GEMMJIT_HOOKS(1, 1)
+GEMMJIT_HOOKS(2, 2)
+GEMMJIT_HOOKS(4, 4)
+GEMMJIT_HOOKS(8, 8)
+GEMMJIT_HOOKS(16, 8)
+GEMMJIT_HOOK(loadN, bytes, 1, false, long bytes)
+GEMMJIT_HOOK(storeN, bytes, 1, true, long bytes)
+
+extern "C" {
+void __asan_handle_no_return() {}
+
+void* __real_memcpy(void* to, const void* from, __SIZE_TYPE__ bytes);
+GEMMJIT_UNCHECKED void* __wrap_memcpy(void* to, const void* from, __SIZE_TYPE__ bytes) {
+  gemmjit::simulator::check(reinterpret_cast<gemmjit::simulator::Address>(from), bytes, 1, false);
+  gemmjit::simulator::check(reinterpret_cast<gemmjit::simulator::Address>(to), bytes, 1, true);
+  return __real_memcpy(to, from, bytes);
+}
+}
+
+inline void __syncthreads() { gemmjit_simulator_state.services.barrier(); }
+
+// Workgroups run one after another, so nothing needs a fence and every update is atomic.
+inline void __threadfence() {}
+
+template <typename T>
+T atomicAdd(T* address, T value) {
+  const T old = *address;
+  *address = old + value;
+  return old;
+}
+
+#define GEMMJIT_UNARY(name)                                        \
+  inline float name##f(float x) { return __builtin_##name##f(x); } \
+  inline double name(double x) { return __builtin_##name(x); }
+GEMMJIT_UNARY(exp)
+GEMMJIT_UNARY(exp2)
+GEMMJIT_UNARY(tanh)
+GEMMJIT_UNARY(fabs)
+GEMMJIT_UNARY(sqrt)
+GEMMJIT_UNARY(rint)
+inline float fmaf(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }

@@ -1,0 +1,73 @@
+// The stand-in hipRTC.
+#include <hip/hiprtc.h>
+
+#include <exception>
+
+#include "simulator/library/compiler.hpp"
+
+namespace {
+
+struct Program {
+  std::string source;
+  gemmjit::simulator::Compiled compiled;
+};
+
+Program& program_of(hiprtcProgram handle) { return *reinterpret_cast<Program*>(handle); }
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+const char* hiprtcGetErrorString(hiprtcResult result) {
+  return result == HIPRTC_SUCCESS ? "HIPRTC_SUCCESS" : "HIPRTC_ERROR_COMPILATION";
+}
+
+hiprtcResult hiprtcVersion(int* major, int* minor) {
+  *major = 9;  // as every real one says
+  *minor = 0;
+  return HIPRTC_SUCCESS;
+}
+
+hiprtcResult hiprtcCreateProgram(hiprtcProgram* prog, const char* src, const char* /*name*/, int /*numHeaders*/,
+                                 const char** /*headers*/, const char** /*includeNames*/) {
+  *prog = reinterpret_cast<hiprtcProgram>(new Program{src});
+  return HIPRTC_SUCCESS;
+}
+
+hiprtcResult hiprtcDestroyProgram(hiprtcProgram* prog) {
+  delete &program_of(*prog);
+  return HIPRTC_SUCCESS;
+}
+
+hiprtcResult hiprtcCompileProgram(hiprtcProgram prog, int numOptions, const char** options) {
+  Program& program = program_of(prog);
+  try {
+    program.compiled = gemmjit::simulator::compile(program.source, {options, options + numOptions});
+  } catch (const std::exception& error) {
+    program.compiled = {.log = error.what()};
+  }
+  return program.compiled.code.empty() ? HIPRTC_ERROR_COMPILATION : HIPRTC_SUCCESS;
+}
+
+hiprtcResult hiprtcGetProgramLogSize(hiprtcProgram prog, size_t* logSizeRet) {
+  *logSizeRet = program_of(prog).compiled.log.size();
+  return HIPRTC_SUCCESS;
+}
+
+hiprtcResult hiprtcGetProgramLog(hiprtcProgram prog, char* log) {
+  program_of(prog).compiled.log.copy(log, std::string::npos);
+  return HIPRTC_SUCCESS;
+}
+
+hiprtcResult hiprtcGetCodeSize(hiprtcProgram prog, size_t* codeSizeRet) {
+  *codeSizeRet = program_of(prog).compiled.code.size();
+  return HIPRTC_SUCCESS;
+}
+
+hiprtcResult hiprtcGetCode(hiprtcProgram prog, char* code) {
+  program_of(prog).compiled.code.copy(code, std::string::npos);
+  return HIPRTC_SUCCESS;
+}
+}
+#pragma GCC visibility pop

@@ -1,0 +1,180 @@
+#include "simulator/library/matrix.hpp"
+
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "simulator/library/failure.hpp"
+#include "simulator/library/layouts.hpp"
+
+// Nearly all of a simulation's arithmetic is here, so it is also built for processors with AVX2 and FMA.
+#if defined(__x86_64__) && !defined(__clang__)
+#define GEMMJIT_HOT __attribute__((target_clones("arch=x86-64-v3", "default"), flatten))
+#else
+#define GEMMJIT_HOT
+#endif
+
+namespace gemmjit::simulator {
+namespace {
+
+// Each encoding names how an element is stored, and decodes it to the type of the sums.
+template <typename Bits, typename Sum = Bits>
+struct Plain {
+  using Stored = Bits;
+  static Sum decode(Bits value, bool /*flush*/) { return value; }
+};
+
+struct Half {
+  using Stored = uint16_t;
+  static float decode(uint32_t bits, bool flush) {
+    const uint32_t rest = bits & 0x7fff;
+    const auto subnormal = std::bit_cast<uint32_t>(static_cast<float>(static_cast<int>(rest)) * 0x1p-24F);
+    const uint32_t normal = (rest << 13) + ((rest >= 0x7c00 ? 224U : 112U) << 23);
+    const uint32_t is_subnormal = rest < 0x400 ? ~0U : 0U;
+    return std::bit_cast<float>((bits & 0x8000) << 16 | (normal & ~is_subnormal) |
+                                (subnormal & is_subnormal & (flush ? 0U : ~0U)));
+  }
+};
+
+struct Brain {
+  using Stored = uint16_t;
+  static float decode(uint32_t bits, bool flush) {
+    return std::bit_cast<float>((flush && (bits & 0x7f80) == 0 ? bits & 0x8000 : bits) << 16);
+  }
+};
+
+// gfx942's FNUZ encodings: no infinity, and the pattern of -0 is the one NaN.
+template <int fraction_bits>
+struct Fnuz {
+  using Stored = uint8_t;
+  static constexpr std::array<float, 256> values = [] {
+    std::array<float, 256> table{};
+    constexpr int one = 1 << fraction_bits;
+    constexpr int bias = 1 << (6 - fraction_bits);
+    for (int bits = 1; bits < 128; ++bits) {
+      const int exponent = bits / one;
+      const int64_t steps = exponent == 0 ? bits : int64_t{one + bits % one} << (exponent - 1);
+      table[bits] = static_cast<float>(steps) / static_cast<float>(one << (bias - 1));
+      table[bits + 128] = -table[bits];
+    }
+    table[128] = std::numeric_limits<float>::quiet_NaN();
+    return table;
+  }();
+  static float decode(uint8_t bits, bool /*flush*/) { return values[bits]; }
+};
+using Fp8 = Fnuz<3>;
+using Bf8 = Fnuz<2>;
+
+template <typename Sum>
+Sum add_product(Sum sum, Sum a, Sum b) {
+  if constexpr (std::is_integral_v<Sum>) {
+    return static_cast<Sum>(static_cast<uint32_t>(sum) + static_cast<uint32_t>(a * b));
+  } else {
+    return std::fma(a, b, sum);
+  }
+}
+
+template <typename T>
+T element(const unsigned char* bytes, int item) {
+  T value;
+  std::memcpy(&value, bytes + item * sizeof(T), sizeof(T));
+  return value;
+}
+
+template <typename Layout, typename A, typename B = A>
+GEMMJIT_HOT void multiply(std::span<Registers> wave, bool flush) {
+  using Stored = typename A::Stored;
+  using Sum = decltype(A::decode({}, false));
+  constexpr int size = Layout::size;
+  constexpr int depth = Layout::blocks * Layout::k;
+
+  Stored stored_a[depth][size];
+  Stored stored_b[depth][size];
+  Sum d[Layout::blocks * size][size];
+  for (int lane = 0; lane < Layout::lanes; ++lane) {
+    for (int item = 0; item < Layout::operands; ++item) {
+      const Place place = Layout::operand(lane, item);
+      stored_a[place.block * Layout::k + place.along][place.across] = element<Stored>(wave[lane].a, item);
+      stored_b[place.block * Layout::k + place.along][place.across] = element<Stored>(wave[lane].b, item);
+    }
+    for (int item = 0; item < Layout::sums; ++item) {
+      const Place place = Layout::sum(lane, item);
+      d[place.block * size + place.across][place.along] = element<Sum>(wave[lane].c, item);
+    }
+  }
+
+  Sum a[depth][size];
+  Sum b[depth][size];
+  for (int k = 0; k < depth; ++k) {
+    for (int i = 0; i < size; ++i) {
+      a[k][i] = A::decode(stored_a[k][i], flush);
+      b[k][i] = B::decode(stored_b[k][i], flush);
+    }
+  }
+  for (int k = 0; k < depth; ++k) {
+    for (int column = 0; column < size; ++column) {
+      Sum* sums = d[k / Layout::k * size + column];
+#pragma GCC unroll 1
+      for (int row = 0; row < size; ++row) sums[row] = add_product(sums[row], a[k][row], b[k][column]);
+    }
+  }
+
+  for (int lane = 0; lane < Layout::lanes; ++lane) {
+    for (int item = 0; item < Layout::sums; ++item) {
+      const Place place = Layout::sum(lane, item);
+      std::memcpy(wave[lane].c + item * sizeof(Sum), &d[place.block * size + place.across][place.along], sizeof(Sum));
+    }
+  }
+}
+
+template <typename Encoding>
+void multiply_gfx11(std::span<Registers> wave) {
+  for (int lane = 0; lane < 16; ++lane) {
+    const bool agree = std::memcmp(wave[lane].a, wave[lane + 16].a, sizeof(Registers::a)) == 0 &&
+                       std::memcmp(wave[lane].b, wave[lane + 16].b, sizeof(Registers::b)) == 0;
+    require(agree, hipErrorLaunchFailure, "the two halves of a wave give a WMMA different operands");
+  }
+  multiply<Gfx11Layout, Encoding>(wave, false);
+}
+
+void permute(std::span<Registers> wave) {
+  for (Registers& lane : wave) {
+    std::memcpy(lane.c, wave[element<uint32_t>(lane.a, 0) / 4 % wave.size()].b, sizeof(uint32_t));
+  }
+}
+
+}  // namespace
+
+void execute(Instruction instruction, std::span<Registers> wave, bool flush) {
+  using enum Instruction;
+  // clang-format off
+  switch (instruction) {
+    case mfma_f32_32x32x2f32: return multiply<MfmaLayout<32, 2>, Plain<float>>(wave, flush);
+    case mfma_f32_16x16x4f32: return multiply<MfmaLayout<16, 4>, Plain<float>>(wave, flush);
+    case mfma_f32_32x32x1f32: return multiply<MfmaLayout<32, 1, 2>, Plain<float>>(wave, flush);
+    case mfma_f32_16x16x1f32: return multiply<MfmaLayout<16, 1, 4>, Plain<float>>(wave, flush);
+    case mfma_f32_4x4x1f32: return multiply<MfmaLayout<4, 1, 16>, Plain<float>>(wave, flush);
+    case mfma_f32_32x32x8f16: return multiply<MfmaLayout<32, 8>, Half>(wave, flush);
+    case mfma_f32_16x16x16f16: return multiply<MfmaLayout<16, 16>, Half>(wave, flush);
+    case mfma_f32_32x32x8bf16_1k: return multiply<MfmaLayout<32, 8>, Brain>(wave, flush);
+    case mfma_f32_16x16x16bf16_1k: return multiply<MfmaLayout<16, 16>, Brain>(wave, flush);
+    case mfma_f64_16x16x4f64: return multiply<MfmaLayout<16, 4, 1, 1>, Plain<double>>(wave, flush);
+    case mfma_i32_16x16x32_i8: return multiply<MfmaLayout<16, 32>, Plain<int8_t, int32_t>>(wave, flush);
+    case mfma_f32_16x16x32_fp8_fp8: return multiply<MfmaLayout<16, 32>, Fp8, Fp8>(wave, flush);
+    case mfma_f32_16x16x32_fp8_bf8: return multiply<MfmaLayout<16, 32>, Fp8, Bf8>(wave, flush);
+    case mfma_f32_16x16x32_bf8_fp8: return multiply<MfmaLayout<16, 32>, Bf8, Fp8>(wave, flush);
+    case mfma_f32_16x16x32_bf8_bf8: return multiply<MfmaLayout<16, 32>, Bf8, Bf8>(wave, flush);
+    case wmma_f32_16x16x16_f16_w32: return multiply_gfx11<Half>(wave);
+    case wmma_f32_16x16x16_bf16_w32: return multiply_gfx11<Brain>(wave);
+    case wmma_f32_16x16x16_f16_w32_gfx12: return multiply<Gfx12Layout, Half>(wave, flush);
+    case wmma_f32_16x16x16_bf16_w32_gfx12: return multiply<Gfx12Layout, Brain>(wave, flush);
+    case ds_bpermute: return permute(wave);
+  }
+  // clang-format on
+}
+
+}  // namespace gemmjit::simulator

@@ -1,0 +1,60 @@
+// Device memory: host pages, committed as they are touched, and the bounds that kernels must keep to.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "simulator/kernel/abi.cuh"
+
+namespace gemmjit::simulator {
+
+struct Range {
+  Address begin = 0;
+  Address end = 0;
+  [[nodiscard]] bool holds(Address address, size_t bytes) const { return address >= begin && address + bytes <= end; }
+};
+
+// A stretch of addresses. A stream-ordered one is reserved when it is asked for, and live only from its turn in the
+// stream; a graph makes it live again at each replay.
+class Allocation {
+ public:
+  Allocation(size_t bytes, int device);
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+  ~Allocation();
+
+  [[nodiscard]] char* data() const { return data_; }
+  [[nodiscard]] size_t bytes() const { return bytes_; }
+  [[nodiscard]] int device() const { return device_; }
+  [[nodiscard]] Range range() const;
+
+ private:
+  char* data_;
+  size_t bytes_;
+  int device_;
+};
+
+class Memory {
+ public:
+  // Makes an allocation live and fills a small one with NaNs.
+  void insert(const std::shared_ptr<Allocation>& allocation);
+  void erase(const void* data);
+  void confine(const void* begin, size_t bytes);
+
+  [[nodiscard]] size_t live_bytes(int device) const;
+  // The live allocation that holds an address, or null.
+  [[nodiscard]] const Allocation* find(const void* address) const;
+  // What a kernel on this device may touch of the allocation nearest to an address.
+  [[nodiscard]] Range allowed_near(Address address, int device) const;
+
+ private:
+  struct Live {
+    std::shared_ptr<Allocation> allocation;
+    Range allowed;
+  };
+  std::map<Address, Live> live_;
+};
+
+}  // namespace gemmjit::simulator

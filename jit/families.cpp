@@ -4,8 +4,10 @@
 
 namespace gemmjit {
 
+extern const Family portable_family;
+
 std::span<const Family* const> families() {
-  static const std::vector<const Family*> all{};
+  static const std::vector<const Family*> all{&portable_family};
   return all;
 }
 

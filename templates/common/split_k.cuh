@@ -13,6 +13,21 @@ GEMMJIT_INLINE Acc* partial_at(const Arguments& args, const Shape& shape, i64 sp
   return static_cast<Acc*>(args.scratch) + ((split * shape.batch + batch) * shape.n + column) * shape.m + row;
 }
 
+// Hands over COUNT sums down a column, from a row that is a multiple of COUNT: to D, or as this split's partial sums.
+template <int COUNT>
+GEMMJIT_INLINE void deliver_run(const Epilogue& epilogue, const Acc (&sums)[COUNT], i64 split, i64 row, i64 column,
+                                i64 batch) {
+  const Shape& shape = epilogue.shape;
+  if constexpr (SPLIT_K == 1) {
+    epilogue.store_run(sums, row, column, batch);
+  } else if (column < shape.n) {
+#pragma unroll
+    for (int i = 0; i < COUNT; ++i) {
+      if (row + i < shape.m) *partial_at(epilogue.args, shape, split, row + i, column, batch) = sums[i];
+    }
+  }
+}
+
 #if GEMMJIT_SPLITS_K
 extern "C" __global__ void __launch_bounds__(REDUCE_THREADS) GEMMJIT_ENTRY(_reduce)(const Arguments args) {
   const Epilogue epilogue(args);

@@ -22,6 +22,16 @@ GEMMJIT_INLINE Tile<Index> tile_at(Index index, Index tiles_m, Index tiles_n, In
   return {first_row + in_group % rows, in_group / rows, batch};
 }
 
+// Always true on a GPU. The simulator is too slow for all of a large problem, and picks some whole tiles.
+GEMMJIT_INLINE bool is_wanted([[maybe_unused]] i64 batch, [[maybe_unused]] i64 row, [[maybe_unused]] i64 column,
+                              [[maybe_unused]] int rows, [[maybe_unused]] int columns) {
+#ifdef GEMMJIT_SIMULATOR
+  return simulator::is_sampled(batch, row, column, rows, columns);
+#else
+  return true;
+#endif
+}
+
 template <class Index>
 struct Range {
   Index begin, end;

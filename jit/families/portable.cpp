@@ -1,0 +1,80 @@
+// Plans for templates/portable/portable.cuh, which takes any problem on any GPU.
+#include <algorithm>
+#include <bit>
+
+#include "jit/families/split_k.hpp"
+#include "jit/families/tiled.hpp"
+
+namespace gemmjit {
+namespace {
+
+constexpr int threads = 256;
+constexpr int max_shared_bytes = 48 << 10;
+constexpr int64_t max_workgroups = int64_t{1} << 22;  // AMD allows under 2^32 threads; the kernel loops over the rest
+
+bool is_power_of_two_in(int value, int least, int most) {
+  return value >= least && value <= most && std::has_single_bit(static_cast<unsigned>(value));
+}
+
+int sum_registers(const Problem& p, const Plan& plan) {
+  return plan.tile_m * plan.tile_n / threads * size_of(accumulator(p)) / 4;
+}
+
+std::vector<Plan> portable_candidates(const Problem& p, const Target& target) {
+  std::vector<Plan> plans;
+  for (const auto& [m, n] : {std::pair{128, 128}, {64, 64}, {16, 16}, {128, 16}, {16, 128}}) {
+    add_with_splits(plans, {.tile_m = m, .tile_n = n, .tile_k = 16, .group = 8}, p, target);
+  }
+  return plans;
+}
+
+std::string_view portable_refusal(const Problem& p, const Target& /*target*/, const Plan& plan) {
+  const Plan used{.family = plan.family,
+                  .tile_m = plan.tile_m,
+                  .tile_n = plan.tile_n,
+                  .tile_k = plan.tile_k,
+                  .split_k = plan.split_k,
+                  .group = plan.group};
+  if (plan != used) return "the portable kernel has only the knobs tile, split and group";
+  if (!is_power_of_two_in(plan.tile_m, 16, 128) || !is_power_of_two_in(plan.tile_n, 16, 128) ||
+      !is_power_of_two_in(plan.tile_k, 16, 32)) {
+    return "its tile must be powers of two, from 16x16x16 to 128x128x32";
+  }
+  if (sum_registers(p, plan) > 64) return "the tile's sums do not fit in registers";
+  if ((plan.tile_m + plan.tile_n + 8) * plan.tile_k * size_of(accumulator(p)) > max_shared_bytes) {
+    return "the tile does not fit in shared memory";
+  }
+  return partials_fit(p, plan) ? "" : "the partial sums do not fit in scratch memory";
+}
+
+Estimate portable_estimate(const Problem& p, const Target& target, const Plan& plan) {
+  // A thread's instructions for each k: its multiply-adds, and a charge for each element that the workgroup loads,
+  // shares and reads back. On an H100 the largest tile comes to 20 TFLOP/s.
+  constexpr double instructions_per_line = 0.14;
+  const double sums = 1.0 * plan.tile_m * plan.tile_n / threads;
+  const double instructions = sum_registers(p, plan) + instructions_per_line * (plan.tile_m + plan.tile_n);
+  const bool is_gcn = target.arch.starts_with("gfx9");
+  const double instruction_us = threads / (is_gcn ? 100e3 : 120e3);
+  const TileCost cost{.step_us = plan.tile_k * instructions * instruction_us,
+                      .step_latency_us = 0.7,
+                      .store_us = (100 + 10 * sums) * instruction_us,
+                      .occupancy = std::clamp(128 / sum_registers(p, plan), 1, 6),
+                      .launch_us = target.vendor == Vendor::amd ? 4.0 : 2.0,
+                      .bytes_per_us = (is_gcn ? 10e3 : 16e3) * target.units};
+  return tiled_estimate(p, target, plan, cost);
+}
+
+Schedule portable_schedule(const Problem& p, const Target& /*target*/, const Plan& plan) {
+  return tiled_schedule(p, plan, threads, max_workgroups);
+}
+
+}  // namespace
+
+extern const Family portable_family{.name = "portable",
+                                    .file = "portable/portable.cuh",
+                                    .candidates = portable_candidates,
+                                    .refusal = portable_refusal,
+                                    .estimate = portable_estimate,
+                                    .schedule = portable_schedule};
+
+}  // namespace gemmjit

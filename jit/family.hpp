@@ -31,6 +31,8 @@ struct Family {
   std::string_view (*refusal)(const Problem&, const Target&, const Plan&);
   Estimate (*estimate)(const Problem&, const Target&, const Plan&);
   Schedule (*schedule)(const Problem&, const Target&, const Plan&);
+  // Further lines for the block of constants, if any. They may not depend on what an open form leaves open.
+  std::string (*definitions)(const Problem&, const Plan&) = nullptr;
 };
 
 std::span<const Family* const> families();

@@ -20,10 +20,11 @@ struct Knob {
   int least = 1;
 };
 
-constexpr std::array<Knob, 10> knobs{{
+constexpr std::array<Knob, 11> knobs{{
     {"tile", 3, {&Plan::tile_m, &Plan::tile_n, &Plan::tile_k}},
     {"stages", 1, {&Plan::stages}},
     {"split", 1, {&Plan::split_k}},
+    {"incluster", 1, {&Plan::in_cluster}, 0},
     {"group", 1, {&Plan::group}},
     {"waves", 3, {&Plan::waves_m, &Plan::waves_n, &Plan::waves_k}},
     {"cluster", 2, {&Plan::cluster_m, &Plan::cluster_n}},

@@ -14,10 +14,11 @@ struct Plan {
   int tile_m = 0;
   int tile_n = 0;
   int tile_k = 0;
-  int stages = 1;   // K tiles in flight
-  int split_k = 1;  // workgroups that share the K range of one tile
-  int group = 1;    // tile order: rows of tiles that are walked together
-  int waves_m = 1;  // waves (warps, or warpgroups) along each axis of a workgroup
+  int stages = 1;      // K tiles in flight
+  int split_k = 1;     // workgroups that share the K range of one tile
+  int in_cluster = 0;  // 1: those workgroups add up their sums as a cluster, not through scratch memory
+  int group = 1;       // tile order: rows of tiles that are walked together
+  int waves_m = 1;     // waves (warps, or warpgroups) along each axis of a workgroup
   int waves_n = 1;
   int waves_k = 1;
   int cluster_m = 1;  // workgroups that share their loads

@@ -99,6 +99,7 @@ std::string constants(const Problem& p, const Target& target, const Plan& plan, 
                   {"MMA_BLOCKS", plan.mma_blocks},
                   {"SWAP", plan.swap},
                   {"PACK", plan.pack}});
+  if (plan.family->definitions != nullptr) text += plan.family->definitions(p, plan);
   return text + "\n}  // namespace gemmjit::kernel\n";
 }
 

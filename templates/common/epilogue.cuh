@@ -85,20 +85,30 @@ struct Epilogue {
     }
   }
 
-  template <int WIDTH>
-  GEMMJIT_INLINE void store_packet(const Acc* sums, i64 row, i64 column, i64 batch) const {
-    Acc values[WIDTH];
+  // Finishes and stores WIDTH aligned elements in each of COUNT columns, `step` apart and all inside D. C may be D, so
+  // the compiler would not move a load of C above a store: fetch them all first.
+  template <int WIDTH, int COUNT = 1>
+  GEMMJIT_INLINE void store_packet(const Acc* sums, i64 row, i64 column, i64 batch, int step = 0) const {
+    Acc values[COUNT * WIDTH];
 #pragma unroll
-    for (int i = 0; i < WIDTH; ++i) values[i] = scale(sums[i], row + i, column);
+    for (int i = 0; i < COUNT * WIDTH; ++i) values[i] = scale(sums[i], row + i % WIDTH, column + i / WIDTH * step);
     if (reads_c()) {
-      const auto c = *reinterpret_cast<const Packet<TypeC, WIDTH>*>(c_at(row, column, batch));
 #pragma unroll
-      for (int i = 0; i < WIDTH; ++i) values[i] = add_c(values[i], c.at[i]);
+      for (int j = 0; j < COUNT; ++j) {
+        const auto c = *reinterpret_cast<const Packet<TypeC, WIDTH>*>(c_at(row, column, batch) + j * step * shape.ldc);
+#pragma unroll
+        for (int i = 0; i < WIDTH; ++i) values[j * WIDTH + i] = add_c(values[j * WIDTH + i], c.at[i]);
+      }
     }
-    Packet<TypeD, WIDTH> d;
 #pragma unroll
-    for (int i = 0; i < WIDTH; ++i) d.at[i] = narrow<TypeD>(bias_and_activate(values[i], row + i, column));
-    *reinterpret_cast<Packet<TypeD, WIDTH>*>(d_at(row, column, batch)) = d;
+    for (int j = 0; j < COUNT; ++j) {
+      Packet<TypeD, WIDTH> d;
+#pragma unroll
+      for (int i = 0; i < WIDTH; ++i) {
+        d.at[i] = narrow<TypeD>(bias_and_activate(values[j * WIDTH + i], row + i, column + j * step));
+      }
+      *reinterpret_cast<Packet<TypeD, WIDTH>*>(d_at(row, column, batch) + j * step * shape.ldd) = d;
+    }
   }
 };
 

@@ -1,5 +1,18 @@
-# The internals, which the command and the tests link.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(gemmjit_runtime STATIC ${sources})
+# The internals, which the command and the tests link. Only headers are needed of the vendors' runtimes.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp devices/hip_*.cpp)
+add_library(gemmjit_runtime STATIC ${sources} devices/open_runtime.cpp)
 gemmjit_export_folder(gemmjit_runtime)
 target_link_libraries(gemmjit_runtime PUBLIC gemmjit_jit $<TARGET_NAME_IF_EXISTS:gemmjit_cache>)
+
+find_path(GEMMJIT_HIP_INCLUDE_DIR hip/hip_runtime_api.h HINTS $ENV{ROCM_PATH}/include /opt/rocm/include REQUIRED)
+target_include_directories(gemmjit_runtime SYSTEM PRIVATE ${GEMMJIT_HIP_INCLUDE_DIR})
+target_compile_definitions(gemmjit_runtime PRIVATE __HIP_PLATFORM_AMD__)
+
+find_package(CUDAToolkit 12 QUIET)
+if(CUDAToolkit_FOUND)
+  target_sources(gemmjit_runtime PRIVATE devices/cuda_device.cpp devices/cuda_runtime.cpp)
+  target_include_directories(gemmjit_runtime SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_definitions(gemmjit_runtime PRIVATE GEMMJIT_CUDA)
+else()
+  message(STATUS "No CUDA toolkit 12 or later: gemmjit will not run on NVIDIA GPUs")
+endif()

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "jit/problem.hpp"
+#include "jit/problem_range.hpp"
 #include "src/options.hpp"
 #include "src/prepared.hpp"
 
@@ -21,7 +21,8 @@ struct KernelCounters {
 };
 
 // Problems are canonical. Any thread may call anything, and gets kernels for its current device. Making a context
-// starts nothing and opens nothing.
+// starts nothing and opens nothing. Once it has used the GPU, a forked child can only destroy it: no runtime survives a
+// fork.
 class Context {
  public:
   explicit Context(Options options);
@@ -33,9 +34,11 @@ class Context {
   Device& device() { return runtime().current(); }
   KernelSupply& supply();
 
-  // The tuned plan or else the planner's, in whichever form is at hand or the history of shapes calls for, as an
-  // application would get it.
+  // The tuned plan or else the planner's, in whichever form is at hand or the history of shapes calls for.
   Prepared prepare(const Problem& problem);
+
+  // The same, but in `background` a stand-in may serve, unless the stream is being captured.
+  Prepared prepare_call(const Problem& problem, Stream stream);
 
   // Exactly this kernel, whose target must be the device's. Throws an Error that gives the reason if the plan is
   // refused.
@@ -46,13 +49,19 @@ class Context {
   std::vector<std::string> precompile(std::span<const KernelSpec> specs,
                                       const std::function<void(size_t)>& progress = {});
 
+  // Makes ready the few kernels that cover a range. In `background` it only starts on them.
+  void warm(const ProblemRange& range);
+
   // Compiles and loads a tool's own kernels, through the same workers. Of `source`, fill in name, text and options.
   Module build(Source source);
 
-  // Returns when no compile is pending.
+  // Returns when the compiles that are pending have ended. Throws the error of one that failed in the background.
   void wait();
 
   [[nodiscard]] KernelCounters counters() const;
+
+  // Whether this is a forked child's copy of a context that had used the GPU.
+  [[nodiscard]] bool is_inherited() const;
 
  private:
   struct State;

@@ -115,7 +115,7 @@ class Device {
   DeviceInfo info_;
 };
 
-// A HIP runtime or CUDA driver that has at least one GPU. It and its devices last as long as the process.
+// A HIP runtime or CUDA driver that has at least one GPU. It owns its devices; the library stays loaded for good.
 class Runtime {
  public:
   Runtime() = default;
@@ -136,9 +136,9 @@ class Runtime {
 
 // The library at `path`, of either vendor. With no path: one that the application has loaded, else the system's. Throws
 // an Error of Cause::no_device that says what was tried.
-Runtime& open_runtime(const std::string& path = {});
+std::unique_ptr<Runtime> open_runtime(const std::string& path = {});
 
 // The same search, for one vendor.
-Runtime& open_runtime(Vendor vendor);
+std::unique_ptr<Runtime> open_runtime(Vendor vendor);
 
 }  // namespace gemmjit

@@ -1,6 +1,8 @@
 // A problem bound to a loaded kernel: all that a launch needs but the pointers.
 #pragma once
 
+#include <atomic>
+#include <memory>
 #include <vector>
 
 #include "jit/plan.hpp"
@@ -17,6 +19,8 @@ struct Prepared {
   kernel::Shape shape{};
   Schedule schedule;                // no launches for an empty problem
   std::vector<Function> functions;  // one for each launch
+  // Set if this stands in for a kernel that is on its way, and true once that has come or failed.
+  std::shared_ptr<const std::atomic<bool>> superseded;
 };
 
 // The caller fills in the pointers, alpha and beta, which nothing here checks. With a null `arguments.scratch` the

@@ -1,0 +1,168 @@
+#include "src/dispatch.hpp"
+
+#include <fmt/core.h>
+
+#include <chrono>
+
+#include "jit/problem_text.hpp"
+#include "src/stand_in.hpp"
+
+namespace gemmjit {
+namespace {
+
+// Adds its lifetime to a total.
+class Stopwatch {
+ public:
+  explicit Stopwatch(std::atomic<uint64_t>& total_ns) : total_ns_(total_ns) {}
+  Stopwatch(const Stopwatch&) = delete;
+  Stopwatch& operator=(const Stopwatch&) = delete;
+  ~Stopwatch() { total_ns_ += (std::chrono::steady_clock::now() - start_) / std::chrono::nanoseconds(1); }
+
+ private:
+  std::atomic<uint64_t>& total_ns_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+std::string message_of(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& exception) {
+    return exception.what();
+  }
+}
+
+}  // namespace
+
+Dispatch::Dispatch(const Options& options, KernelSupply& supply, LoadedKernels& kernels)
+    : options_(options), supply_(supply), kernels_(kernels) {
+  if (!options.log_file.empty()) log_.emplace(options.log_file, options.supply.warn);
+}
+
+Prepared Dispatch::prepare(Device& device, const Problem& problem, bool may_wait) {
+  if (is_empty(problem)) return {.device = &device};
+  if (log_) log_->record(to_string(problem));
+  const KernelSpec spec{problem, device.target(), supply_.plan(problem, device.target())};
+  if (auto loaded = loaded_form(device, spec)) return std::move(*loaded);
+  if (options_.mode == Mode::cache_only) return serve_from_cache(device, spec);
+  return may_wait ? wait_for(device, spec) : serve_meanwhile(device, spec);
+}
+
+Prepared Dispatch::prepare(Device& device, const KernelSpec& spec) {
+  // A fetch that another thread began may settle for another form, so one round may not be enough.
+  for (;;) {
+    if (auto loaded = kernels_.bind(device, spec)) return std::move(*loaded);
+    const Stopwatch waiting(wait_ns_);
+    const bool may_compile = options_.mode != Mode::cache_only;
+    if (!kernels_.fetch({.device = &device, .spec = spec, .may_compile = may_compile})) throw not_cached(spec);
+  }
+}
+
+void Dispatch::start(Device& device, const KernelSpec& spec) {
+  kernels_.fetch_in_background({.device = &device, .spec = spec, .may_compile = options_.mode != Mode::cache_only});
+}
+
+Prepared Dispatch::wait_for(Device& device, KernelSpec spec) {
+  const Stopwatch waiting(wait_ns_);
+  for (;;) {
+    if (const auto pending = pending_form(device, spec)) {
+      kernels_.wait(*pending);
+    } else if (auto loaded = loaded_form(device, spec)) {
+      return std::move(*loaded);
+    } else {
+      spec.form = history_.form_for(spec.problem);
+      kernels_.fetch({.device = &device, .spec = spec, .any_form = true});
+    }
+  }
+}
+
+Prepared Dispatch::serve_meanwhile(Device& device, const KernelSpec& spec) {
+  std::optional<Prepared> stand_in = loaded_stand_in(device, spec);
+  if (!stand_in) {
+    const Stopwatch waiting(wait_ns_);
+    if (auto stored = stored_form(device, spec)) return std::move(*stored);
+    // This call has to wait. It waits for a kernel that will spare later calls of its kind the same.
+    if (const auto general = general_kernel(spec.problem, spec.target)) {
+      const auto fetch = kernels_.fetch_in_background({.device = &device, .spec = *general});
+      start_any_form(device, spec);
+      kernels_.wait(*fetch);
+      stand_in = loaded_stand_in(device, spec);
+    }
+  }
+  if (!stand_in) return wait_for(device, spec);
+  if (auto loaded = loaded_form(device, spec)) return std::move(*loaded);
+
+  const std::shared_ptr<Fetch> fetch = start_any_form(device, spec);
+  if (fetch->done && fetch->error) {
+    warn_once(fmt::format("a slower kernel serves {}: {}", to_string(spec.problem), message_of(fetch->error)));
+  } else {
+    stand_in->superseded = {fetch, &fetch->done};
+  }
+  return std::move(*stand_in);
+}
+
+Prepared Dispatch::serve_from_cache(Device& device, const KernelSpec& spec) {
+  const Stopwatch waiting(wait_ns_);
+  if (auto stored = stored_form(device, spec)) return std::move(*stored);
+  std::optional<Prepared> stand_in = loaded_stand_in(device, spec);
+  if (!stand_in) stand_in = stored_stand_in(device, spec);
+  if (!stand_in) throw not_cached(spec);
+  warn_once(
+      fmt::format("a slower kernel serves a problem whose own is not cached. To add it: gemmjit warm --target {} "
+                  "-e '{}'",
+                  to_string(spec.target), to_string(spec.problem)));
+  return std::move(*stand_in);
+}
+
+std::optional<Prepared> Dispatch::loaded_form(Device& device, KernelSpec spec) {
+  for (const Form form : forms) {
+    spec.form = form;
+    if (auto loaded = kernels_.bind(device, spec)) return loaded;
+  }
+  return std::nullopt;
+}
+
+std::optional<Prepared> Dispatch::stored_form(Device& device, const KernelSpec& spec) {
+  kernels_.fetch({.device = &device, .spec = spec, .any_form = true, .may_compile = false});
+  return loaded_form(device, spec);
+}
+
+std::optional<Prepared> Dispatch::loaded_stand_in(Device& device, const KernelSpec& spec) {
+  const std::vector<KernelSpec> able = stand_ins(spec.problem, spec.target, kernels_.open_kernels(device));
+  return able.empty() ? std::nullopt : kernels_.bind(device, able.front());
+}
+
+std::optional<Prepared> Dispatch::stored_stand_in(Device& device, const KernelSpec& spec) {
+  const std::vector<KernelSpec> stored = supply_.stored_open_kernels(spec.problem, spec.target);
+  for (const KernelSpec& able : stand_ins(spec.problem, spec.target, stored)) {
+    if (kernels_.fetch({.device = &device, .spec = able, .may_compile = false})) return kernels_.bind(device, able);
+  }
+  return std::nullopt;
+}
+
+std::shared_ptr<Fetch> Dispatch::pending_form(Device& device, KernelSpec spec) {
+  for (const Form form : forms) {
+    spec.form = form;
+    if (auto pending = kernels_.pending(device, spec)) return pending;
+  }
+  return nullptr;
+}
+
+std::shared_ptr<Fetch> Dispatch::start_any_form(Device& device, KernelSpec spec) {
+  if (auto pending = pending_form(device, spec)) return pending;
+  spec.form = history_.form_for(spec.problem);
+  return kernels_.fetch_in_background({.device = &device, .spec = spec, .any_form = true});
+}
+
+Error Dispatch::not_cached(const KernelSpec& spec) const {
+  return {
+      Cause::not_cached,
+      fmt::format("no cached kernel serves this problem, and the mode is cache_only. {} To add it: gemmjit warm "
+                  "--target {} -e '{}'",
+                  supply_.describe_miss(spec.problem, spec.target), to_string(spec.target), to_string(spec.problem))};
+}
+
+void Dispatch::warn_once(const std::string& message) {
+  if (!warned_.exchange(true)) options_.log(Level::warning, message);
+}
+
+}  // namespace gemmjit

@@ -1,0 +1,91 @@
+#include "src/problem_log.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+namespace gemmjit {
+namespace {
+
+uint64_t hash_of(std::string_view line) { return std::hash<std::string_view>{}(line) | 1; }  // 0 marks a free slot
+
+// False if the file system has no locks, or another process has held this one for a second.
+bool lock_briefly(int file) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  while (flock(file, LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK || std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+  return true;
+}
+
+}  // namespace
+
+size_t ProblemLog::Seen::slot_of(uint64_t hash) const {
+  size_t slot = (hash >> 1) % slots_.size();
+  while (slots_[slot] != 0 && slots_[slot] != hash) slot = (slot + 1) % slots_.size();
+  return slot;
+}
+
+bool ProblemLog::Seen::contains(std::string_view line) const { return slots_[slot_of(hash_of(line))] != 0; }
+
+bool ProblemLog::Seen::insert(std::string_view line) {
+  const uint64_t hash = hash_of(line);
+  if (std::exchange(slots_[slot_of(hash)], hash) != 0) return false;
+  if (++count_ > slots_.size() / 4 * 3) {
+    for (const uint64_t old : std::exchange(slots_, std::vector<uint64_t>(slots_.size() * 2))) {
+      if (old != 0) slots_[slot_of(old)] = old;
+    }
+  }
+  return true;
+}
+
+// Returns whether the file ends with a whole line.
+bool ProblemLog::read_new_lines(int file) {
+  std::array<char, 4096> block{};
+  for (;;) {
+    const ssize_t size = pread(file, block.data(), block.size(), read_up_to_);
+    if (size <= 0) return true;  // the end, or a pipe
+    std::string_view text(block.data(), size);
+    for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
+      seen_.insert(text.substr(0, end));
+      text.remove_prefix(end + 1);
+    }
+    const auto whole = static_cast<int64_t>(size - text.size());
+    if (whole == 0) return false;
+    read_up_to_ += whole;
+  }
+}
+
+// The file is opened each time, so that it may be moved away, and so that no child inherits a lock.
+bool ProblemLog::append(const std::string& line) {
+  const int file = open(path_.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+  if (file < 0) return false;
+  // Without the lock a line may come twice, which does no harm.
+  use_lock_ = use_lock_ && lock_briefly(file);
+  if (lseek(file, 0, SEEK_END) < read_up_to_) read_up_to_ = 0;
+  const std::string text = (read_new_lines(file) ? "" : "\n") + line + '\n';
+  const bool written = !seen_.insert(line) || write(file, text.data(), text.size()) == std::ssize(text);
+  const int cause = errno;
+  flock(file, LOCK_UN);
+  close(file);
+  errno = cause;
+  return written;
+}
+
+void ProblemLog::record(const std::string& line) {
+  std::unique_lock lock(mutex_);
+  if (failed_ || seen_.contains(line) || append(line)) return;
+  const std::string cause = std::generic_category().message(errno);
+  failed_ = true;
+  lock.unlock();
+  warn_("cannot write the problem log " + path_ + ": " + cause);
+}
+
+}  // namespace gemmjit

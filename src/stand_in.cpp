@@ -1,0 +1,61 @@
+#include "src/stand_in.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "jit/planner.hpp"
+#include "src/shape_history.hpp"
+
+namespace gemmjit {
+namespace {
+
+constexpr std::array operands{&Problem::a, &Problem::b, &Problem::c, &Problem::d};
+
+std::optional<KernelSpec> restate(Problem problem, const Target& target, const KernelSpec& kernel) {
+  if (kind_of(problem) != kind_of(kernel.problem)) return std::nullopt;
+  // A kernel serves operands that are better aligned than it expects.
+  for (const auto operand : operands) {
+    if ((problem.*operand).align < (kernel.problem.*operand).align) return std::nullopt;
+    (problem.*operand).align = (kernel.problem.*operand).align;
+  }
+  if (kernel_name(problem, kernel.plan, kernel.form) != kernel_name(kernel.problem, kernel.plan, kernel.form) ||
+      !refusal(problem, target, kernel.plan).empty()) {
+    return std::nullopt;
+  }
+  return KernelSpec{problem, target, kernel.plan, kernel.form};
+}
+
+}  // namespace
+
+std::vector<KernelSpec> stand_ins(const Problem& problem, const Target& target, std::span<const KernelSpec> kernels) {
+  std::multimap<double, KernelSpec> by_time;
+  for (const KernelSpec& kernel : kernels) {
+    if (const auto spec = restate(problem, target, kernel)) {
+      by_time.emplace(estimate(spec->problem, target, spec->plan).us, *spec);
+    }
+  }
+  std::vector<KernelSpec> specs;
+  specs.reserve(by_time.size());
+  for (auto& [us, spec] : by_time) specs.push_back(std::move(spec));
+  return specs;
+}
+
+std::optional<KernelSpec> general_kernel(const Problem& problem, const Target& target) {
+  // Its bits depend on m and k, and a plan that suits other sizes would add in another order.
+  if (problem.batch_invariant) return std::nullopt;
+  Problem general = kind_of(problem);
+  general.m = general.n = general.k = 1023;
+  general.batch = 1;
+  for (const auto operand : operands) (general.*operand).align = size_of((general.*operand).type);
+  general = canonical(general);
+  for (const Candidate& candidate : candidates(general, target)) {
+    // One that needs scratch memory would be refused for large problems.
+    if (candidate.plan.split_k > 1 || schedule(general, target, candidate.plan).scratch_bytes > 0) continue;
+    const KernelSpec spec{general, target, candidate.plan, Form::open};
+    if (restate(problem, target, spec)) return spec;
+  }
+  return std::nullopt;
+}
+
+}  // namespace gemmjit

@@ -1,0 +1,19 @@
+// Kernels that can serve a problem although they were compiled for another.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "src/kernel_supply.hpp"
+
+namespace gemmjit {
+
+// Those of `kernels` that can compute the problem, each restated for it, fastest predicted first.
+std::vector<KernelSpec> stand_ins(const Problem& problem, const Target& target, std::span<const KernelSpec> kernels);
+
+// An open kernel that serves the problem and, as far as the planner has one, any other sizes and alignments of its
+// kind.
+std::optional<KernelSpec> general_kernel(const Problem& problem, const Target& target);
+
+}  // namespace gemmjit

@@ -87,7 +87,8 @@ std::string constants(const Problem& p, const Target& target, const Plan& plan, 
                   {"TILE_K", plan.tile_k},
                   {"STAGES", plan.stages},
                   {"SPLIT_K", s.split_k},
-                  {"GROUP", s.group}});
+                  {"GROUP", s.group},
+                  {"CHIPLETS", plan.chiplets}});
   numbers("int", {{"WAVES_M", plan.waves_m},
                   {"WAVES_N", plan.waves_n},
                   {"WAVES_K", plan.waves_k},

@@ -24,7 +24,7 @@ constexpr bool BIAS = false, BIAS_PER_COLUMN = false;
 constexpr Activation ACTIVATION = Activation::none;
 constexpr Scale SCALE_A = Scale::none, SCALE_B = Scale::none;
 
-constexpr int TILE_M = 128, TILE_N = 128, TILE_K = 64, STAGES = 2, SPLIT_K = 1, GROUP = OPEN;
+constexpr int TILE_M = 128, TILE_N = 128, TILE_K = 64, STAGES = 2, SPLIT_K = 1, GROUP = OPEN, CHIPLETS = 1;
 constexpr int WAVES_M = 2, WAVES_N = 2, WAVES_K = 1, CLUSTER_M = 1, CLUSTER_N = 1;
 constexpr int MMA_M = 32, MMA_N = 32, MMA_K = 8, MMA_BLOCKS = 1, SWAP = 0, PACK = 0;
 

@@ -1,0 +1,10 @@
+find_package(SQLite3 REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(gemmjit_cache STATIC ${sources})
+gemmjit_export_folder(gemmjit_cache)
+target_include_directories(gemmjit_cache SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(gemmjit_cache PUBLIC fmt::fmt PRIVATE SQLite::SQLite3 ${XXHASH_LIBRARY} Threads::Threads)
+set_source_files_properties(records.cpp PROPERTIES COMPILE_DEFINITIONS GEMMJIT_RELEASE="${PROJECT_VERSION}")

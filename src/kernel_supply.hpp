@@ -14,8 +14,12 @@
 
 namespace gemmjit {
 
+namespace cache {
+class Tiers;
+}
+
 struct SupplyOptions {
-  std::string cache;                       // the writable file; empty: the default, under the XDG cache folder
+  std::string cache;  // the writable file; empty: the default, under the XDG cache folder; `off`: none
   std::vector<std::string> system_caches;  // read-only ones
   int64_t cache_bytes = 0;                 // the writable file's cap; 0: the default
   CompilerOptions compiler;
@@ -47,7 +51,7 @@ using Loader = std::function<void(const std::string& name, const std::string& co
 // A cache failure never throws from here: it warns, and the caller keeps what it has loaded in memory.
 class KernelSupply {
  public:
-  explicit KernelSupply(SupplyOptions options);
+  explicit KernelSupply(const SupplyOptions& options);
   ~KernelSupply();  // calls flush()
   KernelSupply(const KernelSupply&) = delete;
   KernelSupply& operator=(const KernelSupply&) = delete;
@@ -82,6 +86,14 @@ class KernelSupply {
   // Records which kernels were used, for eviction. Waits for no lock. Call it when a context ends or the process exits.
   void flush();
 
+  // For `warm`. Whether a cache holds this very kernel: from any compiler, or from the one that would compile it now.
+  enum class From { any_compiler, this_compiler };
+  bool holds(const KernelSpec& spec, From from);
+
+  // For `warm`. As `obtain`, but it wants a copy from this compiler, and throws unless the kernel ends up on disk.
+  bool build(const KernelSpec& spec);
+
+  cache::Tiers& tiers();
   Compiler& compiler();  // its cancel() also ends waits for compile locks
 
  private:

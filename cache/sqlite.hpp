@@ -1,0 +1,108 @@
+// SQLite's handles, with every error thrown as a Failure.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <tuple>
+
+#include "cache/failure.hpp"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace gemmjit::cache {
+
+enum class Access {
+  shipped,  // never writes and takes no locks, so it works on any disk
+  salvage,  // the same, for a damaged file: reads whatever it can
+  read,     // writes only to roll back what a killed writer left
+  write,    // and makes the file, private to its owner, if it is missing
+};
+
+// Makes a folder and those above it, for their owner alone.
+void make_private_folders(const std::string& folder);
+
+struct Blob {
+  std::string_view bytes;
+};
+
+class Database {
+ public:
+  // `patience` bounds each wait for a lock.
+  Database(std::string path, Access access, std::chrono::milliseconds patience);
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+
+  void execute(const std::string& sql);
+  int64_t number(const std::string& sql);  // the first value that a query gives, or 0
+
+  // The start of the file as it lies on disk. Opening it again to read this would drop the process's locks on it.
+  std::string raw_start(int64_t bytes);
+
+  [[noreturn]] void fail(int code) const;
+  [[nodiscard]] sqlite3* handle() const { return handle_.get(); }
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  static int keep_waiting(void* self, int attempts);
+
+  std::string path_;
+  std::chrono::milliseconds patience_;
+  std::chrono::steady_clock::time_point waiting_since_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+};
+
+class Statement {
+ public:
+  Statement(const Database& database, const std::string& sql);
+
+  // Binds the next parameters.
+  Statement& bind(const auto&... values) {
+    (bind_next(values), ...);
+    return *this;
+  }
+  Statement& bind_all(const auto& tuple) {
+    std::apply([this](const auto&... values) { this->bind(values...); }, tuple);
+    return *this;
+  }
+
+  // False when there is no further row.
+  bool step();
+
+  // Reads the row's next columns.
+  void read(auto&... values) { (read_next(values), ...); }
+  void read_all(const auto& tuple) {
+    std::apply([this](auto&... values) { this->read(values...); }, tuple);
+  }
+
+ private:
+  void bind_next(int64_t value);
+  void bind_next(std::string_view value);
+  void bind_next(Blob value);
+  void read_next(int64_t& value);
+  void read_next(std::string& value);
+  void check(int code) const;
+
+  const Database* database_;
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_;
+  int bound_ = 0;
+  int column_ = 0;
+};
+
+// Rolls back unless it is committed.
+class Transaction {
+ public:
+  Transaction(Database& database, const char* begin);
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  ~Transaction();
+  void commit();
+
+ private:
+  Database* database_;
+};
+
+}  // namespace gemmjit::cache

@@ -1,0 +1,133 @@
+#include "src/cover.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "jit/error.hpp"
+#include "jit/planner.hpp"
+
+namespace gemmjit {
+namespace {
+
+constexpr int64_t most_exact_in_series = 16;  // problems that differ only in n and batch, or that one range holds
+constexpr size_t most_kernels_of_kind = 64;   // for problems that differ only in their sizes
+constexpr size_t many_problems = 256;         // more than this, and kinds are opened until ...
+constexpr size_t kernel_budget = 128;         // ... no more kernels than this are left
+
+// A problem whose form is still to be chosen.
+struct Pending {
+  KernelSpec spec;
+  Member member;
+};
+using Group = std::vector<Pending*>;
+
+std::string name_in(const KernelSpec& spec, Form form) { return kernel_name(spec.problem, spec.plan, form); }
+
+// What problems have in common that a form's kernels could serve, whatever their plans and alignments.
+std::string likeness(const KernelSpec& spec, Form form) {
+  Problem problem = spec.problem;
+  problem.a.align = problem.b.align = problem.c.align = problem.d.align = 0;
+  return kernel_name(problem, {.family = families().front()}, form);
+}
+
+std::map<std::string, Group> grouped(std::vector<Pending>& pending, Form form) {
+  std::map<std::string, Group> groups;
+  for (Pending& one : pending) groups[likeness(one.spec, form)].push_back(&one);
+  return groups;
+}
+
+size_t kernels_of(const Group& group, std::optional<Form> form = std::nullopt) {
+  std::set<std::string> names;
+  for (const Pending* one : group) names.insert(name_in(one->spec, form.value_or(one->spec.form)));
+  return names.size();
+}
+
+void set_form(const Group& group, Form form) {
+  for (Pending* one : group) one->spec.form = form;
+}
+
+void choose_forms(std::vector<Pending>& pending) {
+  for (const auto& [name, series] : grouped(pending, Form::open_n)) {
+    if (std::ssize(series) > most_exact_in_series) set_form(series, Form::open_n);
+  }
+  size_t total = 0;
+  std::multimap<size_t, Group, std::greater<>> by_saving;
+  for (const auto& [name, kind] : grouped(pending, Form::open)) {
+    if (kernels_of(kind) > most_kernels_of_kind) set_form(kind, Form::open);
+    total += kernels_of(kind);
+    by_saving.emplace(kernels_of(kind) - kernels_of(kind, Form::open), kind);
+  }
+  for (const auto& [saving, kind] : by_saving) {
+    if (pending.size() <= many_problems || total <= kernel_budget || saving == 0) break;
+    set_form(kind, Form::open);
+    total -= saving;
+  }
+}
+
+// The form that a wish settles by itself.
+std::optional<Form> form_of(const Wish& wish) {
+  if (wish.form || wish.size() <= most_exact_in_series) return wish.form;
+  const KernelSpec first{.problem = wish.at(0)};
+  const KernelSpec last{.problem = wish.at(wish.size() - 1)};
+  return likeness(first, Form::open_n) == likeness(last, Form::open_n) ? Form::open_n : Form::open;
+}
+
+Plan plan_for(const Wish& wish, const Problem& problem, const Target& target, KernelSupply& supply) {
+  if (!wish.plan) return supply.plan(problem, target);
+  if (const std::string_view why = refusal(problem, target, *wish.plan); !why.empty()) {
+    throw Error(Cause::unsupported, fmt::format("plan {} is refused: {}", to_string(*wish.plan), why));
+  }
+  return *wish.plan;
+}
+
+}  // namespace
+
+Cover cover_wishes(const std::vector<Wish>& wishes, const Target& target, KernelSupply& supply) {
+  Cover cover;
+  std::unordered_map<std::string, size_t> places;
+  const auto add = [&](const KernelSpec& spec, Member member) {
+    const auto [place, fresh] = places.try_emplace(name_in(spec, spec.form), cover.kernels.size());
+    if (fresh) cover.kernels.push_back({.spec = spec});
+    cover.kernels[place->second].members.push_back(member);
+  };
+
+  std::vector<Pending> pending;
+  for (size_t w = 0; w < wishes.size(); ++w) {
+    const Wish& wish = wishes[w];
+    try {
+      if (wish.size() > max_range_problems) {
+        throw Error(Cause::unsupported,
+                    fmt::format("a range may hold at most {} problems; give its sizes a step, as in "
+                                "m=64..8192:64",
+                                max_range_problems));
+      }
+      const std::optional<Form> form = form_of(wish);
+      for (int64_t index = 0; index < wish.size(); ++index) {
+        const Problem problem = wish.at(index);
+        if (is_empty(problem)) continue;
+        const KernelSpec spec{problem, target, plan_for(wish, problem, target, supply), form.value_or(Form::exact)};
+        if (form) {
+          add(spec, {w, index});
+        } else {
+          pending.push_back({spec, {w, index}});
+        }
+      }
+    } catch (const Error& error) {
+      cover.refused.push_back({w, error.what()});
+    }
+  }
+  choose_forms(pending);
+  for (const Pending& one : pending) add(one.spec, one.member);
+
+  // An open kernel for one problem costs the same compile as the exact one, and runs slower.
+  for (Covering& kernel : cover.kernels) {
+    if (kernel.members.size() == 1 && !wishes[kernel.members[0].wish].form) kernel.spec.form = Form::exact;
+  }
+  return cover;
+}
+
+}  // namespace gemmjit

@@ -1,0 +1,45 @@
+// Chooses the kernels to compile ahead of time: exact ones for a few problems, and a few open ones for many.
+#pragma once
+
+#include "src/kernel_supply.hpp"
+
+namespace gemmjit {
+
+// Every problem of a range is planned, so there is a limit to how many it may hold.
+constexpr int64_t max_range_problems = int64_t{1} << 20;
+
+// A problem, or a range of them, to be served.
+struct Wish {
+  Problem problem;  // unused if there is a range
+  std::optional<ProblemRange> range;
+  std::optional<Plan> plan;  // else the tuned one, or the planner's
+  std::optional<Form> form;  // else it is chosen here
+
+  [[nodiscard]] int64_t size() const { return range ? count(*range) : 1; }
+  [[nodiscard]] Problem at(int64_t index) const { return range ? nth(*range, index) : problem; }
+};
+
+// One problem of one wish.
+struct Member {
+  size_t wish = 0;
+  int64_t index = 0;
+};
+
+struct Covering {
+  KernelSpec spec;
+  std::vector<Member> members;
+};
+
+struct Refused {
+  size_t wish = 0;
+  std::string reason;
+};
+
+struct Cover {
+  std::vector<Covering> kernels;  // in an order that depends only on the arguments and the tuned plans
+  std::vector<Refused> refused;   // the first failure of each wish that had one
+};
+
+Cover cover_wishes(const std::vector<Wish>& wishes, const Target& target, KernelSupply& supply);
+
+}  // namespace gemmjit

@@ -10,6 +10,7 @@ namespace gemmjit {
 
 std::vector<Command> command_table() {
   std::vector<Command> table;
+  table.push_back(plan_command());
   return table;
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "jit/target.hpp"
+#include "src/options.hpp"
 #include "tools/command/command.hpp"
 #include "tools/workload/workload.hpp"
 
@@ -20,6 +21,9 @@ Workload read_inputs(const Common& common, const std::vector<Target>& targets, I
 
 // The targets of --target, else those of this machine's GPUs. Throws an Error (bad usage) if there is neither.
 std::vector<Target> chosen_targets(const Common& common);
+
+// The library's options: the environment's, overridden by --cache and --compiler. Warnings go to the terminal.
+Options library_options(const Common& common);
 
 inline Exit outcome(const Workload& workload, int64_t failures) {
   return workload.skipped + failures > 0 ? Exit::some_failed : Exit::done;

@@ -26,13 +26,27 @@ std::optional<Plan> plan_with(const Knobs& knobs, const std::vector<Candidate>& 
 
 std::string origin(const Job& job) { return job.line == 0 ? job.file : fmt::format("{}:{}", job.file, job.line); }
 
+Problem problem_for(const Job& job, const Target& target) {
+  Problem problem = job.problem;
+  if (!job.native_fp8) return problem;
+  const bool fnuz = target.arch == "gfx90a" || target.arch.starts_with("gfx94");
+  for (Type* type : {&problem.a.type, &problem.b.type}) {
+    if (*type == Type::e4m3 || *type == Type::e4m3fnuz) *type = fnuz ? Type::e4m3fnuz : Type::e4m3;
+    if (*type == Type::e5m2 || *type == Type::e5m2fnuz) *type = fnuz ? Type::e5m2fnuz : Type::e5m2;
+  }
+  return problem;
+}
+
 std::vector<Plan> requested_plans(const Job& job, const Target& target) {
   std::vector<Plan> plans;
   if (job.knobs.empty() || is_empty(job.problem)) return plans;
-  const std::vector<Candidate> ranked = candidates(job.problem, target);
-  for (const Knobs& knobs : job.knobs) {
-    const std::optional<Plan> plan = plan_with(knobs, ranked, job.problem, target);
-    if (plan && std::find(plans.begin(), plans.end(), *plan) == plans.end()) plans.push_back(*plan);
+  const Problem problem = problem_for(job, target);
+  const std::vector<Candidate> ranked = candidates(problem, target);
+  for (const Forks& forks : job.knobs) {
+    for (const Knobs& knobs : *forks) {
+      const std::optional<Plan> plan = plan_with(knobs, ranked, problem, target);
+      if (plan && std::find(plans.begin(), plans.end(), *plan) == plans.end()) plans.push_back(*plan);
+    }
   }
   return plans;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,14 +23,18 @@ struct Knob {
 };
 using Knobs = std::vector<Knob>;
 
+// The kernels that a file asks for: one for each Tensile fork, or ckProfiler's KBatch. Many jobs may share them.
+using Forks = std::shared_ptr<const std::vector<Knobs>>;
+
 struct Job {
   Problem problem;                    // canonical, perhaps empty; of a range, its largest
   std::optional<ProblemRange> range;  // only where the caller asked to keep ranges
   double alpha = 1;
   double beta = 0;
   std::optional<Plan> plan;  // forced by `plan=`; not yet checked against any target
-  std::vector<Knobs> knobs;  // the kernels that the file asks for: one for each Tensile fork, or ckProfiler's KBatch
-  int64_t calls = 1;         // in all files together
+  std::vector<Forks> knobs;
+  bool native_fp8 = false;  // the file means the fp8 encoding of whichever GPU runs it: see `problem_for`
+  int64_t calls = 1;        // in all files together
   std::map<std::string, int64_t> calls_by_file;
   std::string file;  // where it was first seen
   int64_t line = 0;
@@ -37,6 +42,10 @@ struct Job {
 
 // `file:line`
 std::string origin(const Job& job);
+
+// The job's problem, in the target's own fp8 encoding if the file leaves that to the GPU. `job.problem` is already so
+// for the first target.
+Problem problem_for(const Job& job, const Target& target);
 
 // The plans that `job.knobs` ask for and that can run on the target. The planner fills in the knobs left unsaid.
 std::vector<Plan> requested_plans(const Job& job, const Target& target);

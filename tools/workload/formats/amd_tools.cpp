@@ -1,0 +1,60 @@
+#include "tools/workload/formats/amd_tools.hpp"
+
+#include <algorithm>
+
+namespace gemmjit {
+
+Type amd_type(std::string_view name, Job& job) {
+  const std::string lower = lower_case(name);
+  if (is_among(lower, "c z") || lower.ends_with("_c")) reject("complex types are not supported");
+  job.native_fp8 = job.native_fp8 || is_among(lower, "f8_r bf8_r");
+  return look_up<Type>("type", lower,
+                       {{"f32_r s", Type::f32},
+                        {"f16_r h", Type::f16},
+                        {"bf16_r", Type::bf16},
+                        {"f64_r d", Type::f64},
+                        {"i8_r i8", Type::i8},
+                        {"i32_r i", Type::i32},
+                        {"f8_r", Type::e4m3},
+                        {"bf8_r", Type::e5m2},
+                        {"f8_fnuz_r", Type::e4m3fnuz},
+                        {"bf8_fnuz_r", Type::e5m2fnuz}});
+}
+
+void check_compute_type(std::string_view name, const Problem& problem, Findings& findings) {
+  if (name.starts_with("c_")) name.remove_prefix(2);
+  const Type sum = accumulator(problem);
+  Job unused;
+  const bool narrows_inputs = is_among(name, "xf32_r x f32_f16_r f32_bf16_r") || name.starts_with("f32_fast");
+  if (!narrows_inputs && amd_type(name, unused) == sum) return;
+  if (!narrows_inputs && size_of(amd_type(name, unused)) > size_of(sum)) {
+    reject("the compute type {} is not supported for {} inputs", quote(name), name_of(problem.a.type));
+  }
+  findings.note(fmt::format("the compute type {} is not followed: gemmjit takes {} inputs whole and sums in {}",
+                            quote(name), name_of(problem.a.type), name_of(sum)));
+}
+
+Job common_fields(Fields& fields, Strides strides) {
+  const auto size = [&](std::string_view names) {
+    return strides == Strides::used ? fields.whole(names) : fields.whole(names, 128);
+  };
+  Job job{.problem = {.m = size("m M sizem"),
+                      .n = size("n N sizen"),
+                      .k = size("k K sizek"),
+                      .batch = fields.whole("batch_count batch", 1),
+                      .trans_a = fields.transposed("transposeA transA"),
+                      .trans_b = fields.transposed("transposeB transB")},
+          .alpha = fields.real("alpha", 1),
+          .beta = fields.real("beta", 0),
+          .calls = fields.whole("call_count", 1)};
+  if (fields.real("alphai", 0) != 0 || fields.real("betai", 0) != 0) reject("complex alpha and beta are not supported");
+  return job;
+}
+
+void raise_ld(Operand& operand, Extent extent) { operand.ld = std::max(operand.ld, extent.rows); }
+
+void raise_stride(Operand& operand, Extent extent) {
+  if (extent.columns > 0 && operand.stride / extent.columns < operand.ld) operand.stride = packed_stride;
+}
+
+}  // namespace gemmjit

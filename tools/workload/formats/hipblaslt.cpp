@@ -1,0 +1,114 @@
+// hipblaslt-bench, and the records that hipBLASLt logs for it.
+#include <array>
+
+#include "tools/workload/formats/amd_tools.hpp"
+
+namespace gemmjit {
+namespace {
+
+constexpr std::string_view harmless =
+    "i iters j cold_iters v verify initialization api_method algo_method solution_index requested_solution "
+    "requested_solution_num splitk wgm rotating rotating_buffer workspace user_allocated_workspace flush use_gpu_timer "
+    "print_kernel_info device scale_type aux_type lde stride_e activation_arg2 use_user_args HMM log_function_name "
+    "log_datatype skip_slow_solution_ratio solution_Name solution_name kernel_Name kernel_name norm_check "
+    "allclose_check unit_check bias_source bias_type";
+
+// Switches that ask for something gemmjit does not do.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 9> unsupported{{
+    {"grouped_gemm", "grouped GEMMs are"},
+    {"batch_mode", "batches given as arrays of pointers (batch_mode) are"},
+    {"use_e", "a second output (use_e) is"},
+    {"gradient", "gradient epilogues are"},
+    {"amaxD amaxScaleA amaxScaleB", "amax is"},
+    {"scaleC scaleD", "scales of C and D are"},
+    {"scaleAlpha_vector", "an alpha for each row (scaleAlpha_vector) is"},
+    {"swizzleA swizzleB swizzle_a swizzle_b", "swizzled operands are"},
+    {"bias_stride", "a bias for each matrix of a batch (bias_stride) is"},
+}};
+
+void refuse_unsupported(Fields& fields) {
+  for (auto [names, what] : unsupported) {
+    while (!names.empty()) {
+      const std::string value = lower_case(fields.text(take_word(names), "0"));
+      if (!is_among(value, "0 false")) reject("{} not supported", what);
+    }
+  }
+}
+
+void read_types(Fields& fields, Job& job, Findings& findings) {
+  Problem& p = job.problem;
+  const std::string_view precision = fields.text("r precision", "f16_r");
+  p.a.type = amd_type(fields.text("a_type", precision), job);
+  p.b.type = amd_type(fields.text("b_type", precision), job);
+  p.c.type = amd_type(fields.text("c_type", precision), job);
+  p.d.type = amd_type(fields.text("d_type", precision), job);
+  check_compute_type(fields.text("compute_type", "f32_r"), p, findings);
+  if (!fields.text("compute_input_typeA compute_input_typeB").empty()) {
+    findings.note("compute_input_type is not followed: gemmjit takes the inputs whole");
+  }
+}
+
+void read_layout(Fields& fields, Strides strides, Problem& p) {
+  const bool raises = !fields.is_on("any_stride") && strides == Strides::requested;
+  const auto read = [&](Operand& operand, std::string_view ld, std::string_view stride, Extent extent) {
+    operand.ld = fields.whole(ld, 0);
+    operand.stride = fields.whole(stride, packed_stride);
+    raise_ld(operand, extent);
+    if (raises) raise_stride(operand, extent);
+  };
+  read(p.a, "lda", "stride_a", extent_a(p));
+  read(p.b, "ldb", "stride_b", extent_b(p));
+  read(p.c, "ldc", "stride_c", extent_d(p));
+  read(p.d, "ldd", "stride_d", extent_d(p));
+  if (fields.is_on("c_equal_d")) p.d = p.c;
+}
+
+Scale read_scale(Fields& fields, std::string_view name) {
+  const std::string value = lower_case(fields.text(name, "0"));
+  if (to_number<int>(value).value_or(0) > 2 || is_among(value, "b block")) reject("block scales are not supported");
+  return look_up<Scale>(
+      name, value, {{"0 false none", Scale::none}, {"1 true s scalar", Scale::scalar}, {"2 v vector", Scale::vector}});
+}
+
+void read_epilogue(Fields& fields, Job& job) {
+  Epilogue& e = job.problem.epilogue;
+  e.scale_a = read_scale(fields, "scaleA");
+  e.scale_b = read_scale(fields, "scaleB");
+  e.bias = fields.is_on("bias_vector");
+  if (e.bias) {
+    const std::string_view type = fields.text("bias_type", "default");
+    e.bias_type = type == "default" || type.starts_with("non-supported") ? job.problem.d.type : amd_type(type, job);
+    if (lower_case(fields.text("bias_source", "d")) != "d") reject("a bias_source other than d is not supported");
+  }
+  e.activation = look_up<Activation>("activation", fields.text("activation_type", "none"),
+                                     {{"none", Activation::none},
+                                      {"relu", Activation::relu},
+                                      {"gelu", Activation::gelu},
+                                      {"swish silu", Activation::silu}});
+}
+
+}  // namespace
+
+std::optional<Job> hipblaslt_job(Fields& fields, Strides strides, Findings& findings) {
+  if (fields.text("f function", "matmul") != "matmul" || fields.has("h help version yaml")) return std::nullopt;
+  refuse_unsupported(fields);
+  Job job = common_fields(fields, strides);
+  read_types(fields, job, findings);
+  read_layout(fields, strides, job.problem);
+  read_epilogue(fields, job);
+  const double argument = fields.real("activation_arg1", 0);
+  if (job.problem.epilogue.activation != Activation::none && argument != 0 &&
+      (job.problem.epilogue.activation != Activation::silu || argument != 1)) {
+    reject("an activation with the argument {} is not supported", argument);
+  }
+  fields.expect_only(harmless, findings);
+  return job;
+}
+
+std::optional<Job> read_hipblaslt_bench(std::string_view command, Findings& findings) {
+  take_word(command);
+  Fields fields = Fields::from_flags(command);
+  return hipblaslt_job(fields, Strides::requested, findings);
+}
+
+}  // namespace gemmjit

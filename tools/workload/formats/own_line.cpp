@@ -1,0 +1,52 @@
+// gemmjit's own lines: `m=4096 n=1..64 k=1024 type=bf16 op=TN`.
+#include "jit/problem_text.hpp"
+#include "tools/workload/fields.hpp"
+#include "tools/workload/format.hpp"
+
+namespace gemmjit {
+namespace {
+
+// Tells a problem, even a mistyped one, from a log's other text by how many of the main keys it has.
+int main_keys_in(std::string_view line) {
+  int keys = 0;
+  for (auto word = take_word(line); !word.empty(); word = take_word(line)) {
+    for (const std::string_view key : {"m=", "n=", "k=", "type=", "op="}) keys += word.starts_with(key) ? 1 : 0;
+  }
+  return keys;
+}
+
+class OwnLineFormat : public Format {
+  bool take(std::string_view line, int64_t number, Findings& findings) override {
+    in_script_ = in_script_ || line.starts_with("#!");
+    if (!contains(line, "=")) return false;
+    line = unquoted(line.substr(0, line.find(" #")));
+    const int keys = main_keys_in(line);
+    // In a script, `m=4 n=4 k=4` sets three variables.
+    if (keys < (in_script_ ? 4 : 2) || contains(line, "$") || contains(line, "; ")) return false;
+    for (std::string_view rest = line; !contains(take_word(rest), "="); line = rest) {
+      if (keys < 4) return false;  // too little to go by after a timestamp or other text
+    }
+    findings.record(number, line, read_own_line);
+    return true;
+  }
+
+  bool in_script_ = false;
+};
+
+}  // namespace
+
+std::optional<Job> read_own_line(std::string_view line, Findings& /*findings*/) {
+  const ProblemLine read = parse_line(line);
+  const auto& [m, n, k, batch] = read.range.sizes;
+  Job job{.problem = with_sizes(read.range.pattern, {m.last, n.last, k.last, batch.last}),
+          .alpha = read.alpha,
+          .beta = read.beta,
+          .calls = read.calls};
+  if (count(read.range) > 1) job.range = read.range;
+  if (!read.plan.empty()) job.plan = parse_plan(read.plan);
+  return job;
+}
+
+std::unique_ptr<Format> own_line_format() { return std::make_unique<OwnLineFormat>(); }
+
+}  // namespace gemmjit

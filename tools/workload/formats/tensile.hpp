@@ -1,0 +1,18 @@
+// The parts of a Tensile benchmark file. tensile.cpp finds them in the text.
+#pragma once
+
+#include <vector>
+
+#include "tools/workload/findings.hpp"
+#include "tools/workload/yaml.hpp"
+
+namespace gemmjit {
+
+// The jobs of one item of ProblemSizes (`Exact: ...` or `Range: ...`) under a ProblemType. Throws an Error to skip it.
+// Their beta is 1 if the ProblemType uses one, else 0.
+std::vector<Job> tensile_jobs(const Yaml& problem_type, const Yaml& size_entry, Findings& findings);
+
+// The kernels that a group's common and fork parameters ask for; null if it asks for none that can be understood.
+Forks tensile_forks(const Yaml& group, Findings& findings);
+
+}  // namespace gemmjit

@@ -1,0 +1,177 @@
+#include "tools/bench/bench.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+
+#include "tools/bench/floor.hpp"
+#include "tools/check/check.hpp"
+
+namespace gemmjit {
+namespace {
+
+// The launch with the most shared memory is the one that multiplies; the others pack or reduce.
+KernelUsage usage_of(const Prepared& kernel) {
+  KernelUsage main;
+  for (size_t i = 0; i < kernel.functions.size(); ++i) {
+    const Launch& launch = kernel.schedule.launches[i];
+    const KernelUsage usage = kernel.device->usage(kernel.functions[i], launch.threads, launch.shared_bytes);
+    if (i == 0 || usage.shared_bytes > main.shared_bytes) main = usage;
+  }
+  return main;
+}
+
+// Every element of D is checked on integers, and then the very graph that will be timed on the benchmark's data.
+void check_on_integers(Heat& heat, const Operands& operands) {
+  Trial trial(heat.rig(), operands, heat.call(), integer_data);
+  for (Entrant& entrant : heat.entrants()) {
+    if (entrant.failed()) continue;
+    const Prepared& kernel = entrant.kernels.front();
+    judge(heat, trial, entrant, kernel, 1, [&] { launch(kernel, trial.arguments(), heat.rig().stream()); });
+  }
+}
+
+std::vector<Lap> capture_and_check(Heat& heat, Stopwatch& stopwatch, Trial& trial, int64_t calls) {
+  std::vector<Lap> laps;
+  for (Entrant& entrant : heat.entrants()) {
+    Lap& lap = laps.emplace_back();
+    if (entrant.failed()) continue;
+    const Prepared& kernel = entrant.kernels.front();
+    judge(heat, trial, entrant, kernel, calls, [&] {
+      lap = stopwatch.capture(calls, [&](int64_t i) { launch(kernel, trial.arguments(i), heat.rig().stream()); });
+      stopwatch.replay(lap);
+    });
+  }
+  return laps;
+}
+
+// The vendor's side of a heat. It has operands of its own only if its problem is another.
+struct Opposition {
+  std::optional<Operands> operands;
+  std::optional<Trial> trial;
+  std::vector<Contender> contenders;
+  double error = 0;
+  std::string note;
+};
+
+void enter_peer(Opposition& side, Heat& heat, PeerTeam& peer, Stopwatch& stopwatch, Trial& ours, const Data& data,
+                const Pace& pace) {
+  side.note = peer.name();
+  if (!peer.present()) return;
+  const Problem problem = peer_problem(heat.problem());
+  if (problem != heat.problem()) {
+    side.operands.emplace(heat.rig(), problem, Placement{.least_aligned = false, .copies = pace.copies});
+    side.trial.emplace(heat.rig(), *side.operands, heat.call(), data);
+    side.operands->spread();
+  }
+  Trial& trial = side.trial ? *side.trial : ours;
+  side.contenders = peer.finalists(stopwatch, problem, trial, pace.calls);
+  if (side.contenders.empty()) {
+    side.note = "no peer: " + peer.refusal();
+    return;
+  }
+  // cuBLAS reads D for C, so with a beta only Lt's results mean anything.
+  const auto judged = std::ranges::find_if(side.contenders, [&](const Contender& contender) {
+    return contender.is_default == (heat.call().beta == 0 && problem.epilogue == Epilogue{} && !is_fp8(problem.a.type));
+  });
+  if (judged == side.contenders.end()) return;
+  side.error = trial.judge([&] { judged->routine(trial.arguments()); }).error;
+  if (side.error > 0.05) {
+    side.note = fmt::format("no peer: its result is off by {:.2g}", side.error);
+    side.contenders.clear();
+  }
+}
+
+// A card slows as it warms, so all take turns, and each round starts with another.
+void take_turns(const std::vector<std::function<void()>>& turns, int64_t calls) {
+  const size_t rounds = calls == 1 ? 5 : 7;
+  for (size_t round = 0; round < rounds; ++round) {
+    for (size_t i = 0; i < turns.size(); ++i) turns[(i + round) % turns.size()]();
+  }
+}
+
+Figures peer_figures(const Opposition& side) {
+  Figures figures{.vendor_error = side.error};
+  for (const Contender& contender : side.contenders) {
+    const double us = contender.lap.median();
+    if (contender.is_default) figures.vendor_default_us = us;
+    if (figures.vendor_us != 0 && us >= figures.vendor_us) continue;
+    figures.vendor_us = us;
+    figures.noise = contender.lap.noise();
+  }
+  return figures;
+}
+
+class Bench {
+ public:
+  Bench(Rig& rig, const BenchOptions& options);
+  void examine(Heat& heat);
+
+ private:
+  Rig& rig_;
+  BenchOptions options_;
+  Stopwatch stopwatch_;
+  std::optional<PeerTeam> peer_;
+  std::optional<Floor> floor_;
+};
+
+Bench::Bench(Rig& rig, const BenchOptions& options) : rig_(rig), options_(options), stopwatch_(rig) {
+  if (options.peer) floor_.emplace(rig, stopwatch_, peer_.emplace(rig));
+}
+
+void Bench::examine(Heat& heat) {
+  const bool reads_c = heat.call().beta != 0;
+  const Pace pace = rig_.simulator() != nullptr ? Pace{} : pace_of(heat.problem(), reads_c);
+  double floor_us = floor_ ? floor_->arithmetic_us(heat.problem()) : 0;
+  const Operands operands(rig_, heat.problem(),
+                          {.scratch_bytes = heat.scratch_bytes(), .least_aligned = false, .copies = pace.copies});
+  check_on_integers(heat, operands);
+  Trial trial(rig_, operands, heat.call(), options_.data);
+  operands.spread();
+  std::vector<Lap> laps = capture_and_check(heat, stopwatch_, trial, pace.calls);
+  if (std::ranges::all_of(heat.entrants(), &Entrant::failed)) return;
+
+  std::vector<std::function<void()>> turns;
+  for (size_t i = 0; i < laps.size(); ++i) {
+    turns.emplace_back([&, i] { heat.attempt(heat.entrants()[i], pace.calls, [&] { stopwatch_.time(laps[i]); }); });
+  }
+  Opposition side;
+  if (peer_) enter_peer(side, heat, *peer_, stopwatch_, trial, options_.data, pace);
+  for (Contender& contender : side.contenders) turns.emplace_back([&] { stopwatch_.time(contender.lap); });
+  take_turns(turns, pace.calls);
+
+  const Figures peer = peer_figures(side);
+  if (floor_ && rig_.simulator() == nullptr) {
+    Lap traffic = floor_->traffic(operands, reads_c, pace.calls);
+    for (int round = 0; round < 3; ++round) stopwatch_.time(traffic);
+    floor_us = std::max(floor_us, traffic.median());
+    if (peer.vendor_us != 0) floor_us = std::min(floor_us, peer.vendor_us);
+  }
+  for (size_t i = 0; i < laps.size(); ++i) {
+    Entrant& entrant = heat.entrants()[i];
+    if (entrant.failed()) continue;
+    Figures& figures = entrant.result.figures;
+    figures = {.error = figures.error,
+               .compared = figures.compared,
+               .us = laps[i].median(),
+               .noise = std::max(laps[i].noise(), peer.noise),
+               .vendor_us = peer.vendor_us,
+               .vendor_default_us = peer.vendor_default_us,
+               .vendor_error = peer.vendor_error,
+               .floor_us = floor_us,
+               .usage = usage_of(entrant.kernels.front())};
+    entrant.result.vendor = side.note;
+  }
+}
+
+}  // namespace
+
+Examiner bench_examiner(const BenchOptions& options) {
+  return [options](Rig& rig) {
+    return [bench = std::make_shared<Bench>(rig, options)](Heat& heat) { bench->examine(heat); };
+  };
+}
+
+}  // namespace gemmjit

@@ -1,0 +1,69 @@
+#include "tools/bench/blas_library.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <limits>
+
+#include "jit/error.hpp"
+
+namespace gemmjit {
+namespace {
+
+std::string usual_folder(Vendor vendor) {
+  const bool amd = vendor == Vendor::amd;
+  const char* const root = std::getenv(amd ? "ROCM_PATH" : "CUDA_HOME");  // NOLINT(concurrency-mt-unsafe)
+  if (root != nullptr) return std::string(root) + (amd ? "/lib/" : "/lib64/");
+  return amd ? "/opt/rocm/lib/" : "/usr/local/cuda/lib64/";
+}
+
+}  // namespace
+
+BlasLibrary::BlasLibrary(Vendor vendor, std::string_view stem) {
+  for (const std::string& folder : {std::string(), usual_folder(vendor)}) {
+    for (const std::string_view version : {"", ".13", ".12", ".5", ".4", ".3", ".1", ".0"}) {
+      handle_ = dlopen(fmt::format("{}lib{}.so{}", folder, stem, version).c_str(), RTLD_NOW | RTLD_LOCAL);
+      if (handle_ != nullptr) return;
+    }
+  }
+  throw Error(Cause::unsupported,
+              fmt::format("lib{}.so is not on the library path or in {}", stem, usual_folder(vendor)));
+}
+
+void* BlasLibrary::symbol(const std::string& name) const {
+  void* const address = dlsym(handle_, name.c_str());
+  if (address == nullptr) throw Error(Cause::unsupported, "the vendor's library has no " + name);
+  return address;
+}
+
+void BlasLibrary::require_success(const std::string& name, int status) {
+  if (status != 0) throw Error(Cause::unsupported, fmt::format("{} gave status {}", name, status));
+}
+
+int data_type_code(Type type) {
+  constexpr std::array<int, 10> in_order_of_type{0, 2, 14, 1, 3, 10, 28, 29, 1000, 1001};
+  return in_order_of_type.at(static_cast<size_t>(type));
+}
+
+int compute_type_code(Vendor vendor, Type accumulator) {
+  if (accumulator == Type::f64) return vendor == Vendor::amd ? 7 : 70;
+  if (accumulator == Type::i32) return vendor == Vendor::amd ? 9 : 72;
+  return vendor == Vendor::amd ? 2 : 68;
+}
+
+int operation_code(Vendor vendor, bool transposed) { return (vendor == Vendor::amd ? 111 : 0) + (transposed ? 1 : 0); }
+
+const void* Scalar::pointer() const {
+  if (type_ == Type::f64) return &f64_;
+  return type_ == Type::f32 ? static_cast<const void*>(&f32_) : &i32_;
+}
+
+bool is_plain_gemm(const Problem& p) {
+  return p.epilogue == Epilogue{} && !is_fp8(p.a.type) && !is_fp8(p.b.type) &&
+         std::max({p.m, p.n, p.k, p.batch, p.a.ld, p.b.ld, p.c.ld, p.d.ld}) <= std::numeric_limits<int>::max();
+}
+
+}  // namespace gemmjit

@@ -1,0 +1,48 @@
+// All that the vendor offers, as one opponent.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/bench/peer.hpp"
+#include "tools/bench/stopwatch.hpp"
+#include "tools/check/trial.hpp"
+
+namespace gemmjit {
+
+struct Contender {
+  Routine routine;
+  bool is_default = false;  // what a call of the plain BLAS gets
+  Lap lap;
+};
+
+class PeerTeam {
+ public:
+  explicit PeerTeam(Rig& rig);
+
+  // The libraries and their versions, or why there are none.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] bool present() const { return blas_ || lt_; }
+  // What the vendor last refused, and why.
+  [[nodiscard]] const std::string& refusal() const { return refusal_; }
+
+  // The BLAS's default, or where it has none, Lt's first choice. It has been run once.
+  Routine default_routine(const Problem& problem, const kernel::Arguments& first);
+
+  // The default and the two fastest of the rest in a short race, captured and ready to be timed. The fastest is first.
+  std::vector<Contender> finalists(Stopwatch& stopwatch, const Problem& problem, const Trial& trial, int64_t calls);
+
+ private:
+  std::vector<Routine> working_routines(PeerLibrary* library, const Problem& problem, const kernel::Arguments& first);
+  void unless_refused(const std::function<void()>& work);
+
+  Rig& rig_;
+  Owned workspace_;
+  std::unique_ptr<PeerLibrary> blas_, lt_;
+  std::string name_, refusal_;
+};
+
+// The vendors have no product of fp8 and f16. Such a problem is set against the f16 one of its shape.
+Problem peer_problem(Problem problem);
+
+}  // namespace gemmjit

@@ -1,0 +1,77 @@
+#include "tools/bench/stopwatch.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tools/check/helpers/memory.cuh"
+
+namespace gemmjit {
+namespace {
+
+double bytes_of(const Operand& operand, Extent extent, int64_t batch) {
+  return static_cast<double>(extent.rows) * static_cast<double>(extent.columns) *
+         static_cast<double>(operand.stride == 0 ? 1 : batch) * size_of(operand.type);
+}
+
+}  // namespace
+
+double operations(const Problem& p) { return 2 * static_cast<double>(p.m * p.n * p.k * p.batch); }
+
+double least_bytes(const Problem& p, bool reads_c) {
+  return bytes_of(p.a, extent_a(p), p.batch) + bytes_of(p.b, extent_b(p), p.batch) +
+         bytes_of(p.d, extent_d(p), p.batch) + (reads_c ? bytes_of(p.c, extent_d(p), p.batch) : 0);
+}
+
+Pace pace_of(const Problem& p, bool reads_c) {
+  constexpr double rotated_bytes = 200e6;
+  constexpr double graph_us = 1000;  // against which the few microseconds that a replay costs are nothing
+  // A tiny problem would need thousands of calls to get through 200 MB. It gets fewer, each with a copy of its own, and
+  // the flush before each replay leaves those as cold.
+  constexpr double most_calls = 512;
+
+  const double bytes = least_bytes(p, reads_c);
+  const double operations_per_us = size_of(p.a.type) <= 2 ? 8e8 : 1e8;
+  const double rough_us = 2 + std::max(bytes / 3e6, operations(p) / operations_per_us);
+  const double copies = std::min(std::ceil(rotated_bytes / bytes), most_calls);
+  return {.calls = static_cast<int64_t>(std::max(copies, std::ceil(graph_us / rough_us))),
+          .copies = static_cast<int64_t>(copies)};
+}
+
+double Lap::quantile(double share) const {
+  std::vector<double> sorted = us;
+  std::sort(sorted.begin(), sorted.end());
+  const double place = share * static_cast<double>(sorted.size() - 1);
+  const auto below = static_cast<size_t>(place);
+  return std::lerp(sorted.at(below), sorted.at(std::min(below + 1, sorted.size() - 1)), place - std::floor(place));
+}
+
+Stopwatch::Stopwatch(Rig& rig)
+    : rig_(rig),
+      start_(rig.device().create_event()),
+      stop_(rig.device().create_event()),
+      flush_bytes_(rig.simulator() != nullptr ? 4096 : std::min<int64_t>(512 << 20, rig.device().free_bytes() / 8)),
+      flush_(rig.device().allocate(flush_bytes_)) {
+  rig.run(helper::Set{{static_cast<char*>(flush_.get()), flush_bytes_}, 0});
+}
+
+Lap Stopwatch::capture(int64_t calls, const std::function<void(int64_t)>& call) {
+  const auto all = [&] {
+    for (int64_t i = 0; i < calls; ++i) call(i);
+  };
+  return {.graph = rig_.device().capture(rig_.stream(), all), .calls = calls};
+}
+
+void Stopwatch::replay(const Lap& lap) { rig_.device().replay(lap.graph.get(), rig_.stream()); }
+
+void Stopwatch::time(Lap& lap) {
+  // Reading this much empties the caches, and keeps the GPU busy until the host has queued the rest.
+  auto* const lines = static_cast<helper::Line*>(flush_.get());
+  rig_.run(helper::Move{{lines, lines, lines}, {flush_bytes_ / int64_t{sizeof(helper::Line)}, 0, 0}, lines, 0});
+  Device& device = rig_.device();
+  device.record(start_.get(), rig_.stream());
+  replay(lap);
+  device.record(stop_.get(), rig_.stream());
+  lap.us.push_back(device.elapsed_us(start_.get(), stop_.get()) / static_cast<double>(lap.calls));
+}
+
+}  // namespace gemmjit

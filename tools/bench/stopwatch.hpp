@@ -1,0 +1,48 @@
+// Times calls as a graph that is replayed, over operands that no cache holds.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "tools/check/rig.hpp"
+
+namespace gemmjit {
+
+// How to time one problem, the same for all who run it.
+struct Pace {
+  int64_t calls = 1;   // in a graph
+  int64_t copies = 1;  // of the operands, which the calls take in turn
+};
+
+Pace pace_of(const Problem& problem, bool reads_c);
+
+double operations(const Problem& problem);
+double least_bytes(const Problem& problem, bool reads_c);  // each operand moved once
+
+// A graph of calls, and the time of one call in each replay so far.
+struct Lap {
+  Owned graph;
+  int64_t calls = 1;
+  std::vector<double> us;
+
+  [[nodiscard]] double quantile(double share) const;
+  [[nodiscard]] double median() const { return quantile(0.5); }
+  [[nodiscard]] double noise() const { return (quantile(0.75) - quantile(0.25)) / median(); }
+};
+
+class Stopwatch {
+ public:
+  explicit Stopwatch(Rig& rig);
+
+  Lap capture(int64_t calls, const std::function<void(int64_t)>& call);
+  void replay(const Lap& lap);  // without timing it; the first replay of a graph is slow
+  void time(Lap& lap);
+
+ private:
+  Rig& rig_;
+  Owned start_, stop_;
+  int64_t flush_bytes_;
+  Owned flush_;
+};
+
+}  // namespace gemmjit

@@ -1,0 +1,71 @@
+// The device memory of one problem: its operands and scratch, each between guard bands.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "jit/problem.hpp"
+#include "tools/check/helpers/matrix.cuh"
+#include "tools/check/helpers/memory.cuh"
+#include "tools/check/rig.hpp"
+
+namespace gemmjit {
+
+enum class Role { a, b, c, d, bias, scale_a, scale_b, scratch };
+constexpr size_t role_count = 8;
+
+helper::Format format_of(Type type);
+
+struct Placement {
+  int64_t scratch_bytes = 0;
+  // Pointers get no more alignment than the problem promises. Else they are as an allocator would give them, unless
+  // the problem's alignment can only come from an offset.
+  bool least_aligned = true;
+  int64_t copies = 1;  // of the operands, for a benchmark to rotate over; it may get fewer. They share one scratch.
+};
+
+class Operands {
+ public:
+  // The problem is canonical and not empty.
+  Operands(Rig& rig, const Problem& problem, const Placement& placement);
+
+  [[nodiscard]] const Problem& problem() const { return problem_; }
+  [[nodiscard]] int64_t copies() const { return copies_; }
+  [[nodiscard]] int64_t bytes() const;  // that one copy spans
+
+  // Of the first copy. An operand that the problem lacks has no data.
+  [[nodiscard]] const helper::Matrix& matrix(Role role) const { return buffer(role).matrix; }
+  [[nodiscard]] helper::Point size(Role role) const { return buffer(role).size; }
+
+  // The pointers of a copy; the caller adds alpha and beta.
+  [[nodiscard]] kernel::Arguments arguments(int64_t copy = 0) const;
+
+  void poison(Role role) const;  // with its padding and guard bands
+  void spread() const;           // makes every copy like the first
+
+  // Looks for writes to guard bands, and anywhere in D, which must have been erased. Says where; empty if nowhere.
+  [[nodiscard]] std::string stray_writes() const;
+
+ private:
+  struct Buffer {
+    helper::Matrix matrix{};
+    helper::Point size{};
+    int align = 16;
+    helper::Bytes span{};     // from the first element to the last
+    helper::Bytes guarded{};  // and with its guard bands
+  };
+
+  [[nodiscard]] const Buffer& buffer(Role role) const { return buffers_.at(static_cast<size_t>(role)); }
+  void place_apart(const Placement& placement);
+  void place_together(const Placement& placement);
+
+  Rig& rig_;
+  Problem problem_;
+  std::array<Buffer, role_count> buffers_;
+  std::vector<Owned> memory_;
+  int64_t copies_ = 1;
+  int64_t copy_bytes_ = 0;
+};
+
+}  // namespace gemmjit

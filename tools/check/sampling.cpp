@@ -1,0 +1,50 @@
+#include "tools/check/sampling.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "jit/integers.hpp"
+
+namespace gemmjit {
+namespace {
+
+bool is_prime(int64_t x) {
+  for (int64_t factor = 2; factor * factor <= x; ++factor) {
+    if (x % factor == 0) return false;
+  }
+  return true;
+}
+
+int64_t all_or_prime(int64_t length, int64_t wanted) {
+  int64_t count = std::max<int64_t>(wanted, 3);
+  if (count >= length) return length;
+  while (!is_prime(count)) --count;
+  return count;
+}
+
+}  // namespace
+
+helper::Point sample_counts(const helper::Point& size, int64_t k, int64_t budget) {
+  constexpr int64_t most_sums = int64_t{1} << 22;
+  const int64_t sums = std::clamp<int64_t>(budget / std::max<int64_t>(k, 1), 128, most_sums);
+  if (volume(size) <= sums) return size;
+  const int64_t each = sums / std::min<int64_t>(size.batch, 5);
+  const int64_t rows = all_or_prime(size.row, std::max<int64_t>(std::llround(std::sqrt(each)), each / size.column));
+  const int64_t columns = all_or_prime(size.column, each / rows);
+  return {rows, columns, all_or_prime(size.batch, sums / (rows * columns))};
+}
+
+std::vector<helper::Box> sample_tiles(const Problem& p, const helper::Point& tile) {
+  const helper::Point tiles{ceil_div(p.m, tile.row), ceil_div(p.n, tile.column), p.batch};
+  const auto between = static_cast<int64_t>(helper::mix(p.k, tiles) % volume(tiles));
+  std::vector<helper::Box> boxes;
+  for (const int64_t index : std::set<int64_t>{0, between, volume(tiles) - 1}) {
+    const helper::Point at = point_at(index, tiles);
+    const helper::Point origin{at.row * tile.row, at.column * tile.column, at.batch};
+    boxes.push_back({origin, {std::min(tile.row, p.m - origin.row), std::min(tile.column, p.n - origin.column), 1}});
+  }
+  return boxes;
+}
+
+}  // namespace gemmjit

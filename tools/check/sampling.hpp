@@ -1,0 +1,18 @@
+// Which elements of a large D are compared, and which tiles the simulator computes.
+#pragma once
+
+#include <vector>
+
+#include "jit/problem.hpp"
+#include "tools/check/helpers/reference.cuh"
+
+namespace gemmjit {
+
+// How many rows, columns and matrices of a box get sums of their own, given a number of multiplications to spend.
+// Where that is not all of them it is a prime, so that no tile's size is a multiple of it.
+helper::Point sample_counts(const helper::Point& size, int64_t k, int64_t budget);
+
+// The first tile of D, the last, and one between them.
+std::vector<helper::Box> sample_tiles(const Problem& problem, const helper::Point& tile);
+
+}  // namespace gemmjit

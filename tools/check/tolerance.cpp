@@ -1,0 +1,36 @@
+#include "tools/check/tolerance.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gemmjit {
+namespace {
+
+bool is_few_quarters(double x) { return std::abs(x) <= 4 && std::trunc(4 * x) == 4 * x; }
+
+bool epilogue_is_exact(const Problem& p, const Call& call, const Data& data) {
+  if (data.a == helper::Pattern::integers) return is_few_quarters(call.alpha) && is_few_quarters(call.beta);
+  return data.exact && call.alpha == 1 && call.beta == 0 && p.epilogue == Epilogue{};
+}
+
+}  // namespace
+
+Tolerance tolerance(const Problem& p, const Call& call, const Data& data) {
+  if (accumulator(p) == Type::i32) return {};
+  // The unit roundoff; for f64 twice that, since the reference rounds as well.
+  const double unit = accumulator(p) == Type::f64 ? 0x1p-52 : 0x1p-24;
+  const auto k = static_cast<double>(p.k);
+
+  // Rounding errors that fall either way grow as the root of their number, so the worst case of k units would hide
+  // real faults. The constant covers the products that f32 by split terms leaves out, and one truncating MMA.
+  double sum = (12 + 2 * std::sqrt(k)) * unit;
+  // Hopper's fp8 instructions keep some 14 bits of a running sum, which a kernel moves into f32 every 128 products.
+  if (is_fp8(p.a.type) && is_fp8(p.b.type)) sum += 0x1p-9 * std::min(1.0, std::sqrt(128 / std::max(k, 1.0)));
+
+  // A 16-bit result may use the hardware's tanh, which is good to 11 bits.
+  return {.sum = data.exact ? 0 : sum,
+          .epilogue = epilogue_is_exact(p, call, data) ? 0 : 5 * unit,
+          .activation = size_of(p.d.type) == 2 ? 0x1p-11 : 16 * unit};
+}
+
+}  // namespace gemmjit

@@ -1,0 +1,78 @@
+#include "tools/check/check.hpp"
+
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "tools/command/inputs.hpp"
+#include "tools/command/measuring.hpp"
+
+namespace gemmjit {
+namespace {
+
+struct CheckOptions {
+  MeasuringOptions measuring;
+  std::string form = "exact";
+  std::string data = "random";
+  bool planner = false;
+  bool bare = false;
+};
+
+void print_row(const Row& row, bool quiet) {
+  if (!row.result.failure.empty()) {
+    print_failure(row);
+  } else if (!quiet) {
+    fmt::print("ok    {:<60} error {:.1e}  {}\n", line_of(*row.job), row.result.figures.error, plan_of(row));
+  }
+}
+
+Exit run_check(const Common& common, CheckOptions options) {
+  options.measuring.forms = forms_named(options.form);
+  options.measuring.follow_file = !options.planner;
+  const std::array<Data, 2> data{integer_data, data_named(options.data)};
+  std::vector<Venue> places = venues(common, options.measuring, true);
+  const Workload workload = read_inputs(common, targets_of(places));
+
+  std::optional<JsonArrayPrinter> printer;
+  if (common.json) printer.emplace();
+  int64_t failures = 0;
+  for (Venue& venue : places) {
+    venue.rig.bare_operands = options.bare;
+    const bool simulated = venue.rig.simulate.has_value();
+    Agenda agenda(venue, options.measuring);
+    agenda.add(workload);
+    int64_t total = 0;
+    const auto examiner = [&](Rig& /*rig*/) { return [&](Heat& heat) { check(heat, data); }; };
+    const int64_t failed = agenda.run("checking", examiner, [&](const std::vector<Row>& rows) {
+      for (const Row& row : rows) {
+        if (printer) printer->print(to_json(row, venue.target).set("simulated", simulated));
+        if (!printer) print_row(row, options.measuring.quiet);
+      }
+      total += std::ssize(rows);
+      return true;
+    });
+    fmt::print(printer ? stderr : stdout, "{} of {} passed on {}{}\n", total - failed, total, to_string(venue.target),
+               simulated ? ", in the simulator" : "");
+    failures += failed;
+  }
+  return outcome(workload, failures);
+}
+
+}  // namespace
+
+Command check_command() {
+  const auto options = std::make_shared<CheckOptions>();
+  std::vector<Option> list = options->measuring.options();
+  list.insert(list.end(),
+              {{"--form", "exact, open_n, open, or all, which must then give equal bits", &options->form, "FORM"},
+               {"--data", "Besides small integers: random, normal, positive or wide", &options->data, "KIND"},
+               {"--planner", "Take our own plan even where the file asks for a kernel", &options->planner},
+               {"--bare", "No guard bands, for a memory checker such as compute-sanitizer", &options->bare}});
+  return {.name = "check",
+          .help = "Run against an f64 reference, on the GPU or the simulator",
+          .reads_workloads = true,
+          .options = list,
+          .run = [options](const Common& common) { return run_check(common, *options); }};
+}
+
+}  // namespace gemmjit

@@ -1,0 +1,217 @@
+#include "tools/command/measuring.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "jit/error.hpp"
+#include "jit/problem_text.hpp"
+#include "jit/words.hpp"
+#include "tools/command/terminal.hpp"
+#include "tools/simulator/control.hpp"
+
+namespace gemmjit {
+namespace {
+
+Options context_options(const Common& common) {
+  Options options = Options::from_environment();
+  if (!common.cache.empty()) options.supply.cache = common.cache;
+  if (!common.compiler.empty()) options.supply.compiler.library = common.compiler;
+  options.supply.warn = warn;
+  return options;
+}
+
+std::optional<Venue> gpu_venue(const Gpus& gpus, const std::string& arch, int device, const Options& options) {
+  for (int i = 0; i < std::ssize(gpus.targets); ++i) {
+    const bool fits = (device < 0 || device == i) && (arch.empty() || gpus.targets[i].arch == arch);
+    if (!fits) continue;
+    Venue venue{gpus.targets[i], {.context = options, .ordinal = i}};
+    if (options.runtime == simulator::library_path()) {
+      warn("GEMMJIT_RUNTIME names the simulator, which proves results but not speed");
+      venue.rig = {.context = options, .simulate = venue.target};
+    }
+    return venue;
+  }
+  return std::nullopt;
+}
+
+std::vector<Plan> best_candidates(const Job& job, const Target& target, const MeasuringOptions& options) {
+  std::vector<Plan> plans;
+  std::map<const Family*, int> taken;
+  for (const Candidate& candidate : candidates(job.problem, target)) {
+    const Family* family = candidate.plan.family;
+    if (!options.family.empty() && options.family != "each" && options.family != family->name) continue;
+    if (++taken[options.family.empty() ? nullptr : family] <= std::max(options.candidates, 1)) {
+      plans.push_back(candidate.plan);
+    }
+  }
+  return plans;
+}
+
+void require_known_family(const std::string& name) {
+  if (name.empty() || name == "each") return;
+  std::string known;
+  for (const Family* family : families()) {
+    if (family->name == name) return;
+    known += fmt::format("{}, ", family->name);
+  }
+  throw Error(Cause::invalid_argument, fmt::format("--family {} is none of {}or each", quote(name), known));
+}
+
+}  // namespace
+
+std::vector<Option> MeasuringOptions::options() {
+  return {{"--candidates", "Take the planner's N best plans for each problem", &candidates, "N"},
+          {"--family", "Take the plans of this kernel family, or the best of `each`", &family, "NAME"},
+          {"--device", "The GPU's ordinal", &device, "N"},
+          {"--faults", "Give up on a family after so many faults or hangs (4)", &faults, "N"},
+          {"-q,--quiet", "Print only failures and the summary", &quiet}};
+}
+
+std::vector<Form> forms_named(const std::string& name) {
+  if (name == "all") return {forms.begin(), forms.end()};
+  for (const Form form : forms) {
+    if (name_of(form) == name) return {form};
+  }
+  throw Error(Cause::invalid_argument, "--form " + quote(name) + " is none of exact, open_n, open or all");
+}
+
+Data data_named(const std::string& name) {
+  for (const Data& data : {random_data, normal_data, positive_data, wide_data}) {
+    if (data.name == name) return data;
+  }
+  throw Error(Cause::invalid_argument, "--data " + quote(name) + " is none of random, normal, positive or wide");
+}
+
+std::vector<Venue> venues(const Common& common, const MeasuringOptions& measuring, bool may_simulate) {
+  require_known_family(measuring.family);
+  std::vector<Target> wanted(common.targets.size());
+  std::ranges::transform(common.targets, wanted.begin(), parse_target);
+  if (wanted.empty()) wanted.emplace_back();
+  const Options options = context_options(common);
+  const Gpus gpus = find_gpus(options);
+
+  std::vector<Venue> all;
+  for (const Target& target : wanted) {
+    const bool can_simulate = may_simulate && !target.arch.empty() && target.vendor == Vendor::amd;
+    if (const std::optional<Venue> venue = gpu_venue(gpus, target.arch, measuring.device, options)) {
+      all.push_back(*venue);
+    } else if (can_simulate && measuring.device < 0) {
+      warn(fmt::format("there is no {} GPU here, so the simulator runs its kernels", target.arch));
+      all.push_back({target, {.context = options, .simulate = target}});
+    } else {
+      std::string why = fmt::format("there is no {}GPU", target.arch.empty() ? "" : target.arch + " ");
+      if (measuring.device >= 0) why += fmt::format(" with the ordinal {}", measuring.device);
+      if (!gpus.why_none.empty()) why += fmt::format(" ({})", gpus.why_none);
+      if (may_simulate) why += "; the simulator can run an AMD target: --target gfx90a";
+      throw Error(Cause::no_device, why);
+    }
+  }
+  return all;
+}
+
+Venue timing_venue(const Common& common, const MeasuringOptions& options) {
+  if (common.targets.size() > 1) throw Error(Cause::invalid_argument, "times are taken on one --target at a time");
+  return venues(common, options, false).front();
+}
+
+std::vector<Target> targets_of(const std::vector<Venue>& venues) {
+  std::vector<Target> targets(venues.size());
+  std::ranges::transform(venues, targets.begin(), &Venue::target);
+  return targets;
+}
+
+std::vector<Plan> plans_of(const Job& job, const Target& target, KernelSupply& supply, const MeasuringOptions& options) {
+  if (job.plan) return {*job.plan};
+  if (options.candidates > 0 || !options.family.empty()) return best_candidates(job, target, options);
+  std::vector<Plan> plans = options.follow_file ? requested_plans(job, target) : std::vector<Plan>{};
+  if (plans.empty()) plans.push_back(supply.plan(job.problem, target));
+  return plans;
+}
+
+Agenda::Agenda(const Venue& venue, const MeasuringOptions& options)
+    : target_(venue.target), options_(options), campaign_{.rig = venue.rig, .faults = options.faults} {}
+
+size_t Agenda::case_of(const Job& job) {
+  const auto [found, added] = cases_by_line_.emplace(line_of(job), rows_.size());
+  if (added) {
+    campaign_.cases.push_back({job.problem, {job.alpha, job.beta}});
+    rows_.emplace_back();
+  }
+  return found->second;
+}
+
+void Agenda::add(const Job& job, const std::vector<Plan>& plans) {
+  int rank = 0;
+  for (const Plan& plan : plans) {
+    const size_t index = case_of(job);
+    Row& row = rows_[index].emplace_back(Row{.job = &job, .plan = plan, .rank = rank++});
+    if (refusal(job.problem, target_, plan).empty()) row.estimate = estimate(job.problem, target_, plan);
+    Entry& entry = campaign_.cases[index].entries.emplace_back();
+    for (const Form form : options_.forms) entry.push_back({job.problem, target_, plan, form});
+  }
+}
+
+void Agenda::add(const Workload& workload) {
+  KernelSupply supply(campaign_.rig.context.supply);
+  for (const Job& job : workload.jobs) {
+    const auto add_unplanned = [&](const std::string& failure) {
+      const size_t index = case_of(job);
+      rows_[index].push_back({.job = &job, .result = {failure}});
+    };
+    try {
+      is_empty(job.problem) ? add_unplanned("") : add(job, plans_of(job, target_, supply, options_));
+    } catch (const Error& error) {
+      add_unplanned(error.what());
+    }
+  }
+}
+
+int64_t Agenda::run(const std::string& doing, const Examiner& examiner,
+                    const std::function<bool(const std::vector<Row>&)>& report) {
+  Progress progress(doing, std::ssize(rows_));
+  int64_t failures = 0;
+  campaign_.examiner = examiner;
+  campaign_.report = [&](size_t index, const std::vector<Result>& results) {
+    auto result = results.begin();
+    for (Row& row : rows_[index]) {
+      if (row.plan.family != nullptr) row.result = *result++;
+      failures += row.result.failure.empty() ? 0 : 1;
+    }
+    clear_progress();
+    const bool go_on = report(rows_[index]);
+    std::fflush(stdout);
+    progress.advance();
+    return go_on;
+  };
+  gemmjit::run(campaign_);
+  return failures;
+}
+
+std::string line_of(const Job& job) {
+  std::string line = job.range ? to_string(*job.range) : to_string(job.problem);
+  if (job.alpha != 1) line += fmt::format(" alpha={}", job.alpha);
+  if (job.beta != 0) line += fmt::format(" beta={}", job.beta);
+  return line;
+}
+
+std::string plan_of(const Row& row) { return row.plan.family != nullptr ? to_string(row.plan) : "none"; }
+
+Json to_json(const Row& row, const Target& target) {
+  const Result& result = row.result;
+  const bool ok = result.failure.empty();
+  Json json = to_json(row.job->problem);
+  json.set("alpha", row.job->alpha).set("beta", row.job->beta).set("file", row.job->file).set("calls", row.job->calls);
+  json.set("target", to_string(target)).set("plan", plan_of(row)).set("rank", row.rank).set("ok", ok);
+  json.set("error", ok || result.figures.compared != 0 ? Json(result.figures.error) : Json());
+  json.set("failure", ok ? Json() : Json(result.failure)).set("compared", result.figures.compared);
+  return json;
+}
+
+void print_failure(const Row& row) {
+  fmt::print("FAIL  {}{}\n", line_of(*row.job), row.plan.family != nullptr ? " plan=" + plan_of(row) : "");
+  for (std::string_view rest = row.result.failure; !rest.empty();) fmt::print("      {}\n", take_until(rest, "\n"));
+}
+
+}  // namespace gemmjit

@@ -46,6 +46,11 @@ struct Context::State {
                 "fork before the first call, or start the child with exec");
   }
 
+  [[nodiscard]] Runtime* runtime_if_started() const {
+    refuse_if_inherited();
+    return running.load(std::memory_order_acquire);
+  }
+
   Runtime& start() {
     started_in = process_generation();
     const std::lock_guard lock(start_mutex);
@@ -89,9 +94,13 @@ Context::~Context() {
 }
 
 Runtime& Context::runtime() {
-  state_->refuse_if_inherited();
-  Runtime* running = state_->running.load(std::memory_order_acquire);
+  Runtime* running = state_->runtime_if_started();
   return running != nullptr ? *running : state_->start();
+}
+
+Device* Context::device_if_started() {
+  Runtime* running = state_->runtime_if_started();
+  return running != nullptr ? &running->current() : nullptr;
 }
 
 KernelSupply& Context::supply() { return state_->supply; }

@@ -32,6 +32,7 @@ class Context {
 
   Runtime& runtime();
   Device& device() { return runtime().current(); }
+  Device* device_if_started();  // null until something has needed the GPU
   KernelSupply& supply();
 
   // The tuned plan or else the planner's, in whichever form is at hand or the history of shapes calls for.

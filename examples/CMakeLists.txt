@@ -1,0 +1,17 @@
+# Each example is built for each vendor whose runtime is installed: first_gemm_hip, first_gemm_cuda and so on.
+find_library(GEMMJIT_HIP_LIBRARY amdhip64 HINTS ${GEMMJIT_HIP_INCLUDE_DIR}/../lib)
+find_package(CUDAToolkit 12 QUIET)
+
+foreach(source first_gemm.c linear_layer.cpp)
+  cmake_path(GET source STEM name)
+  if(GEMMJIT_HIP_LIBRARY)
+    add_executable(${name}_hip ${source})
+    target_compile_definitions(${name}_hip PRIVATE __HIP_PLATFORM_AMD__)
+    target_include_directories(${name}_hip SYSTEM PRIVATE ${GEMMJIT_HIP_INCLUDE_DIR})
+    target_link_libraries(${name}_hip PRIVATE gemmjit::gemmjit ${GEMMJIT_HIP_LIBRARY})
+  endif()
+  if(TARGET CUDA::cudart_static)
+    add_executable(${name}_cuda ${source})
+    target_link_libraries(${name}_cuda PRIVATE gemmjit::gemmjit CUDA::cudart_static)
+  endif()
+endforeach()

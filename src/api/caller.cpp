@@ -1,0 +1,85 @@
+#include "src/api/caller.hpp"
+
+namespace gemmjit {
+namespace {
+
+void run(const Call& call, const gemmjit_arguments& given) {
+  kernel::Arguments arguments = to_arguments(given, call.needs);
+  const bool scratch_fits = given.scratch_bytes >= static_cast<size_t>(call.prepared.schedule.scratch_bytes) &&
+                            reinterpret_cast<uintptr_t>(given.scratch) % 256 == 0;
+  if (scratch_fits) arguments.scratch = given.scratch;
+  launch(call.prepared, arguments, given.stream);
+}
+
+// A graph keeps what it is given, so it is never given a stand-in.
+bool still_serves(const Prepared& prepared, Stream stream) {
+  return !prepared.superseded || (!*prepared.superseded && !prepared.device->is_capturing(stream));
+}
+
+bool suits(const CallKey& key, const gemmjit_arguments& arguments) {
+  const Placement& wanted = key.placement;
+  const Placement given = placement_of(key.problem, arguments);
+  return given.align_a >= wanted.align_a && given.align_b >= wanted.align_b && given.align_d >= wanted.align_d &&
+         (!reads_c(arguments) || (given.align_c >= wanted.align_c && given.c_is_like_d == wanted.c_is_like_d));
+}
+
+}  // namespace
+
+void Caller::gemm(const gemmjit_problem& problem, const gemmjit_arguments& arguments) {
+  if (Device* device = context_.device_if_started()) {
+    CallTable::Reader reader(table_);
+    const Call* call = reader.find({problem, placement_of(problem, arguments), device});
+    if (call != nullptr && still_serves(call->prepared, arguments.stream)) {
+      run(*call, arguments);
+      reader.count_hit();
+      return;
+    }
+  }
+  first_call(problem, arguments);
+}
+
+void Caller::first_call(const gemmjit_problem& problem, const gemmjit_arguments& arguments) {
+  // Bad arguments are refused before anything is started, compiled or logged.
+  const Placement placement = placement_of(problem, arguments);
+  const Problem checked = to_problem(problem, placement);
+  const Needs needs = needs_of(checked, problem.layout == GEMMJIT_ROW_MAJOR);
+  to_arguments(arguments, needs);
+  if (!needs.empty) {
+    Prepared prepared = context_.prepare_call(checked, arguments.stream);
+    auto call = std::make_unique<Call>(Call{{problem, placement, prepared.device}, needs, std::move(prepared)});
+    run(*call, arguments);
+    table_.insert(std::move(call));
+  }
+  ++misses_;
+}
+
+Call Caller::prepare(const gemmjit_problem& problem, const gemmjit_arguments& example) {
+  const Placement placement = placement_of(problem, example);
+  const Problem checked = to_problem(problem, placement);
+  Prepared prepared = context_.prepare(checked);
+  return {{problem, placement, prepared.device},
+          needs_of(checked, problem.layout == GEMMJIT_ROW_MAJOR),
+          std::move(prepared)};
+}
+
+void Caller::launch(const Call& call, const gemmjit_arguments& arguments) {
+  if (!suits(call.key, arguments) || &context_.device() != call.key.device) {
+    gemm(call.key.problem, arguments);
+    return;
+  }
+  run(call, arguments);
+  CallTable::Reader(table_).count_hit();
+}
+
+gemmjit_counters Caller::counters() const {
+  const KernelCounters kernels = context_.counters();
+  const uint64_t hits = table_.hits();
+  return {.size = sizeof(gemmjit_counters),
+          .calls = hits + misses_,
+          .hits = hits,
+          .compiles = kernels.compiles,
+          .disk_hits = kernels.disk_hits,
+          .wait_ns = kernels.wait_ns};
+}
+
+}  // namespace gemmjit

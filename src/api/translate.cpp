@@ -1,0 +1,219 @@
+#include "src/api/translate.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "jit/error.hpp"
+#include "jit/problem_text.hpp"
+
+namespace gemmjit {
+namespace {
+
+[[noreturn]] void refuse(const std::string& message) { throw Error(Cause::invalid_argument, message); }
+
+// The entry that a value of one of the header's enums stands for.
+template <typename T, size_t count>
+T pick(const char* field, int32_t value, const std::array<T, count>& meanings) {
+  if (value < 0 || static_cast<size_t>(value) >= count) refuse(fmt::format("unknown {} {}", field, value));
+  return meanings[value];
+}
+
+bool flag(const char* field, int32_t value) { return pick(field, value, std::array{false, true}); }
+
+Type type(const char* field, gemmjit_type value, Type otherwise) {
+  return pick(field, value,
+              std::array{otherwise, Type::f32, Type::f16, Type::bf16, Type::f64, Type::i8, Type::i32, Type::e4m3,
+                         Type::e5m2, Type::e4m3fnuz, Type::e5m2fnuz});
+}
+
+Epilogue epilogue(const gemmjit_problem& p, Type d_type) {
+  constexpr std::array scales{Scale::none, Scale::scalar, Scale::vector};
+  return {.bias = pick("bias", p.bias, std::array{false, true, true}),
+          .bias_type = type("bias_type", p.bias_type, d_type),
+          .activation = pick("activation", p.activation,
+                             std::array{Activation::none, Activation::relu, Activation::gelu, Activation::silu}),
+          .scale_a = pick("scale_a", p.scale_a, scales),
+          .scale_b = pick("scale_b", p.scale_b, scales),
+          .bias_per_column = p.bias == GEMMJIT_BIAS_PER_COLUMN};
+}
+
+// A row-major product is the column-major product of the same memory with the operands in the other order.
+Problem swapped(Problem p) {
+  std::swap(p.m, p.n);
+  std::swap(p.a, p.b);
+  std::swap(p.trans_a, p.trans_b);
+  std::swap(p.epilogue.scale_a, p.epilogue.scale_b);
+  p.epilogue.bias_per_column = !p.epilogue.bias_per_column;
+  return p;
+}
+
+// A message about a swapped problem, in the caller's names.
+std::string swapped(std::string_view message) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 5> twins{
+      {{"m", "n"}, {"A", "B"}, {"lda", "ldb"}, {"stride_a", "stride_b"}, {"rows", "columns"}}};
+  const auto in_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  std::string text;
+  while (!message.empty()) {
+    const size_t length = std::find_if_not(message.begin(), message.end(), in_word) - message.begin();
+    std::string_view word = message.substr(0, std::max<size_t>(length, 1));
+    message.remove_prefix(word.size());
+    for (const auto& [one, other] : twins) {
+      if (word == one || word == other) word = word == one ? other : one;
+    }
+    text += word;
+  }
+  return text;
+}
+
+[[noreturn]] void refuse_pointer(const char* name, const void* pointer, int bytes) {
+  if (bytes == 0) refuse(fmt::format("{} is given, but the problem has none", name));
+  if (pointer == nullptr) refuse(fmt::format("{} is a null pointer", name));
+  refuse(fmt::format("{} is not aligned to the {} bytes of its elements", name, bytes));
+}
+
+// `bytes` is the size of an element, or 0 if the problem has no such operand.
+void check_pointer(const char* name, const void* pointer, int bytes) {
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  if (bytes == 0 ? address != 0 : address == 0 || (address & (bytes - 1)) != 0) refuse_pointer(name, pointer, bytes);
+}
+
+double scalar(const char* name, const double* host, const void* device, double otherwise, Type accumulator) {
+  if (device != nullptr) {
+    if (host != nullptr) refuse(fmt::format("both {0} and device_{0} are given", name));
+    check_pointer(name, device, size_of(accumulator));
+  }
+  if (host == nullptr) return otherwise;
+  if (accumulator == Type::i32 && (*host != std::trunc(*host) || *host < INT32_MIN || *host > INT32_MAX)) {
+    refuse(fmt::format("{} is {}, but i8 inputs need a whole number of 32 bits", name, *host));
+  }
+  return *host;
+}
+
+}  // namespace
+
+void check_struct_size(size_t size, size_t least_size, const char* what) {
+  constexpr size_t beyond_reason = 4096;
+  if (size < least_size || size > beyond_reason || size % 8 != 0) {
+    refuse(fmt::format("the size field of {0} is {1}: set it to sizeof(gemmjit_{0})", what, size));
+  }
+}
+
+void read_other_size(void* to, size_t known_size, size_t least_size, const void* given, const char* what) {
+  if (given == nullptr) refuse(fmt::format("{} is a null pointer", what));
+  const size_t size = *static_cast<const size_t*>(given);
+  check_struct_size(size, least_size, what);
+  const auto* bytes = static_cast<const char*>(given);
+  if (size > known_size && std::any_of(bytes + known_size, bytes + size, [](char byte) { return byte != 0; })) {
+    throw Error(Cause::unsupported, fmt::format("{} sets a field that this release of gemmjit does not know", what));
+  }
+  std::memcpy(to, given, std::min(size, known_size));
+}
+
+Options to_options(const gemmjit_options& given) {
+  Options options = Options::from_environment();
+  options.mode = pick("mode", given.mode, std::array{options.mode, Mode::wait, Mode::background, Mode::cache_only});
+  if (given.jobs < 0) refuse(fmt::format("jobs is negative ({})", given.jobs));
+  options.supply.compiler.jobs = given.jobs;
+  const auto set = [](std::string& option, const char* text) {
+    if (text != nullptr && *text != '\0') option = text;
+  };
+  set(options.supply.cache, given.cache);
+  set(options.supply.compiler.library, given.compiler);
+  set(options.runtime, given.runtime);
+  set(options.log_file, given.problem_log);
+  if (given.log != nullptr) {
+    options.log = [log = given.log, data = given.log_data](Level level, const std::string& message) {
+      log(data, level == Level::warning ? GEMMJIT_LOG_WARNING : GEMMJIT_LOG_INFO, message.c_str());
+    };
+  }
+  return options;
+}
+
+Problem to_problem(const gemmjit_problem& p, const Placement& placement) {
+  if (p.reserved != 0)
+    throw Error(Cause::unsupported, "problem sets a field that this release of gemmjit does not know");
+  const bool row_major = flag("layout", p.layout);
+  const bool batched = flag("value of batched", p.batched);
+  if (!batched && (p.batch | p.stride_a | p.stride_b | p.stride_c | p.stride_d) != 0) {
+    refuse("batch or a stride is set, but batched is not");
+  }
+  const Type a = type("a_type", p.a_type, Type::f32);
+  const Type b = type("b_type", p.b_type, a);
+  const Type d = type("d_type", p.d_type, type("c_type", p.c_type, default_output(a, b)));
+  Problem problem{.m = p.m,
+                  .n = p.n,
+                  .k = p.k,
+                  .batch = batched ? p.batch : 1,
+                  .trans_a = flag("op_a", p.op_a),
+                  .trans_b = flag("op_b", p.op_b),
+                  .a = {a, placement.align_a, p.lda, p.stride_a},
+                  .b = {b, placement.align_b, p.ldb, p.stride_b},
+                  .c = {type("c_type", p.c_type, d), placement.align_c, p.ldc, p.stride_c},
+                  .d = {d, placement.align_d, p.ldd, p.stride_d},
+                  .epilogue = epilogue(p, d),
+                  .precision = pick("precision", p.precision, std::array{Precision::standard, Precision::strict}),
+                  .batch_invariant = flag("value of batch_invariant", p.batch_invariant)};
+  if (placement.c_is_like_d != 0) problem.c = problem.d;
+  // A C that is not read has been given D's alignment, which may be less than its own elements'.
+  if (placement.align_c == placement.align_d) problem.c.align = std::max(problem.c.align, size_of(problem.c.type));
+  if (!row_major) return canonical(problem);
+  try {
+    return canonical(swapped(problem));
+  } catch (const Error& error) {
+    throw Error(error.cause(), swapped(error.what()));
+  }
+}
+
+Needs needs_of(const Problem& problem, bool row_major) {
+  const Problem p = row_major ? swapped(problem) : problem;
+  return {.empty = is_empty(p),
+          .row_major = row_major,
+          .product = p.k != 0,
+          .c_fits_d = p.c.type == p.d.type && p.c.ld == p.d.ld && p.c.stride == p.d.stride,
+          .scale_a = p.epilogue.scale_a != Scale::none,
+          .scale_b = p.epilogue.scale_b != Scale::none,
+          .c_bytes = static_cast<uint8_t>(size_of(p.c.type)),
+          .bias_bytes = static_cast<uint8_t>(p.epilogue.bias ? size_of(p.epilogue.bias_type) : 0),
+          .accumulator = accumulator(p)};
+}
+
+kernel::Arguments to_arguments(const gemmjit_arguments& given, const Needs& needs) {
+  if (needs.empty) return {};
+  kernel::Arguments arguments{.d = given.d,
+                              .bias = given.bias,
+                              .scale_a = given.scale_a,
+                              .scale_b = given.scale_b,
+                              .alpha_pointer = given.device_alpha,
+                              .beta_pointer = given.device_beta,
+                              .alpha = scalar("alpha", given.alpha, given.device_alpha, 1, needs.accumulator),
+                              .beta = scalar("beta", given.beta, given.device_beta, 0, needs.accumulator)};
+  // The alignment of A, B and D is part of the problem, and was checked with it.
+  check_pointer("D", given.d, 1);
+  if (needs.product && reads_product(given)) {
+    check_pointer("A", arguments.a = given.a, 1);
+    check_pointer("B", arguments.b = given.b, 1);
+    if (given.d == given.a || given.d == given.b) refuse("D is at the address of A or B, which it must not overlap");
+  }
+  if (reads_c(given)) {
+    check_pointer("C", arguments.c = given.c, needs.c_bytes);
+    if (given.c == given.d && !needs.c_fits_d) {
+      refuse("C is at the address of D, but differs from it in type, leading dimension or stride");
+    }
+  }
+  check_pointer("bias", given.bias, needs.bias_bytes);
+  check_pointer("scale_a", given.scale_a, needs.scale_a ? sizeof(float) : 0);
+  check_pointer("scale_b", given.scale_b, needs.scale_b ? sizeof(float) : 0);
+  if (needs.row_major) {
+    std::swap(arguments.a, arguments.b);
+    std::swap(arguments.scale_a, arguments.scale_b);
+  }
+  return arguments;
+}
+
+}  // namespace gemmjit

@@ -11,6 +11,8 @@ namespace gemmjit {
 std::vector<Command> command_table() {
   std::vector<Command> table;
   table.push_back(plan_command());
+  table.push_back(check_command());
+  table.push_back(bench_command());
   table.push_back(doctor_command());
   return table;
 }

@@ -22,7 +22,7 @@ std::vector<helper::Box> tiles_to_simulate(Heat& heat, const Operands& operands)
   }
   const auto at_least = [](int64_t size, int64_t least) { return static_cast<double>(std::max(size, least)); };
   const double work = at_least(p.m, tile.row) * at_least(p.n, tile.column) * at_least(p.k, 64) * at_least(p.batch, 1);
-  if (work <= 1e8 && operands.bytes() <= int64_t{64} << 20) return {};
+  if (work <= 3e7 && operands.bytes() <= int64_t{64} << 20) return {};
   return sample_tiles(p, tile);
 }
 

@@ -56,7 +56,7 @@ void print_row(const Row& row, const BenchArguments& arguments) {
   if (arguments.measuring.quiet) return;
   const Figures& f = row.result.figures;
   fmt::print("{:>9} {:>9} {:>5} {:>9}  {}  {}\n", cell(f.us), cell(f.vendor_us), cell(f.us > 0 ? f.vendor_us / f.us : 0),
-             cell(f.floor_us), line_of(*row.job), plan_of(row));
+             cell(f.floor_us), row.line, plan_of(row));
   if (arguments.explain && row.estimate) print_explanation(row, *row.estimate);
 }
 
@@ -67,7 +67,7 @@ class Scores {
     for (const Row& row : rows) {
       if (!row.result.vendor.empty()) notes_.insert(row.result.vendor);
       if (row.rank != 0 || is_empty(row.job->problem)) continue;
-      Score score{line_of(*row.job), row.job->calls, row.result.figures, row.result.figures.us};
+      Score score{row.line, row.job->calls, row.result.figures, row.result.figures.us};
       for (const Row& other : rows) {
         if (other.result.figures.us > 0) score.best_us = std::min(score.best_us, other.result.figures.us);
       }

@@ -22,7 +22,7 @@ void print_row(const Row& row, bool quiet) {
   if (!row.result.failure.empty()) {
     print_failure(row);
   } else if (!quiet) {
-    fmt::print("ok    {:<60} error {:.1e}  {}\n", line_of(*row.job), row.result.figures.error, plan_of(row));
+    fmt::print("ok    {:<60} error {:.1e}  {}\n", row.line, row.result.figures.error, plan_of(row));
   }
 }
 

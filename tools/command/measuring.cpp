@@ -8,19 +8,12 @@
 #include "jit/error.hpp"
 #include "jit/problem_text.hpp"
 #include "jit/words.hpp"
+#include "tools/command/inputs.hpp"
 #include "tools/command/terminal.hpp"
 #include "tools/simulator/control.hpp"
 
 namespace gemmjit {
 namespace {
-
-Options context_options(const Common& common) {
-  Options options = Options::from_environment();
-  if (!common.cache.empty()) options.supply.cache = common.cache;
-  if (!common.compiler.empty()) options.supply.compiler.library = common.compiler;
-  options.supply.warn = warn;
-  return options;
-}
 
 std::optional<Venue> gpu_venue(const Gpus& gpus, const std::string& arch, int device, const Options& options) {
   for (int i = 0; i < std::ssize(gpus.targets); ++i) {
@@ -39,7 +32,7 @@ std::optional<Venue> gpu_venue(const Gpus& gpus, const std::string& arch, int de
 std::vector<Plan> best_candidates(const Job& job, const Target& target, const MeasuringOptions& options) {
   std::vector<Plan> plans;
   std::map<const Family*, int> taken;
-  for (const Candidate& candidate : candidates(job.problem, target)) {
+  for (const Candidate& candidate : candidates(problem_for(job, target), target)) {
     const Family* family = candidate.plan.family;
     if (!options.family.empty() && options.family != "each" && options.family != family->name) continue;
     if (++taken[options.family.empty() ? nullptr : family] <= std::max(options.candidates, 1)) {
@@ -57,6 +50,13 @@ void require_known_family(const std::string& name) {
     known += fmt::format("{}, ", family->name);
   }
   throw Error(Cause::invalid_argument, fmt::format("--family {} is none of {}or each", quote(name), known));
+}
+
+std::string line_of(const Job& job, const Target& target) {
+  std::string line = job.range ? to_string(*job.range) : to_string(problem_for(job, target));
+  if (job.alpha != 1) line += fmt::format(" alpha={}", job.alpha);
+  if (job.beta != 0) line += fmt::format(" beta={}", job.beta);
+  return line;
 }
 
 }  // namespace
@@ -89,7 +89,7 @@ std::vector<Venue> venues(const Common& common, const MeasuringOptions& measurin
   std::vector<Target> wanted(common.targets.size());
   std::ranges::transform(common.targets, wanted.begin(), parse_target);
   if (wanted.empty()) wanted.emplace_back();
-  const Options options = context_options(common);
+  const Options options = library_options(common);
   const Gpus gpus = find_gpus(options);
 
   std::vector<Venue> all;
@@ -126,7 +126,7 @@ std::vector<Plan> plans_of(const Job& job, const Target& target, KernelSupply& s
   if (job.plan) return {*job.plan};
   if (options.candidates > 0 || !options.family.empty()) return best_candidates(job, target, options);
   std::vector<Plan> plans = options.follow_file ? requested_plans(job, target) : std::vector<Plan>{};
-  if (plans.empty()) plans.push_back(supply.plan(job.problem, target));
+  if (plans.empty()) plans.push_back(supply.plan(problem_for(job, target), target));
   return plans;
 }
 
@@ -134,22 +134,23 @@ Agenda::Agenda(const Venue& venue, const MeasuringOptions& options)
     : target_(venue.target), options_(options), campaign_{.rig = venue.rig, .faults = options.faults} {}
 
 size_t Agenda::case_of(const Job& job) {
-  const auto [found, added] = cases_by_line_.emplace(line_of(job), rows_.size());
+  const auto [found, added] = cases_by_line_.emplace(line_of(job, target_), rows_.size());
   if (added) {
-    campaign_.cases.push_back({job.problem, {job.alpha, job.beta}});
+    campaign_.cases.push_back({problem_for(job, target_), {job.alpha, job.beta}});
     rows_.emplace_back();
   }
   return found->second;
 }
 
 void Agenda::add(const Job& job, const std::vector<Plan>& plans) {
+  const Problem problem = problem_for(job, target_);
   int rank = 0;
   for (const Plan& plan : plans) {
     const size_t index = case_of(job);
-    Row& row = rows_[index].emplace_back(Row{.job = &job, .plan = plan, .rank = rank++});
-    if (refusal(job.problem, target_, plan).empty()) row.estimate = estimate(job.problem, target_, plan);
+    Row& row = rows_[index].emplace_back(Row{.job = &job, .line = line_of(job, target_), .plan = plan, .rank = rank++});
+    if (refusal(problem, target_, plan).empty()) row.estimate = estimate(problem, target_, plan);
     Entry& entry = campaign_.cases[index].entries.emplace_back();
-    for (const Form form : options_.forms) entry.push_back({job.problem, target_, plan, form});
+    for (const Form form : options_.forms) entry.push_back({problem, target_, plan, form});
   }
 }
 
@@ -158,7 +159,7 @@ void Agenda::add(const Workload& workload) {
   for (const Job& job : workload.jobs) {
     const auto add_unplanned = [&](const std::string& failure) {
       const size_t index = case_of(job);
-      rows_[index].push_back({.job = &job, .result = {failure}});
+      rows_[index].push_back({.job = &job, .line = line_of(job, target_), .result = {failure}});
     };
     try {
       is_empty(job.problem) ? add_unplanned("") : add(job, plans_of(job, target_, supply, options_));
@@ -189,19 +190,12 @@ int64_t Agenda::run(const std::string& doing, const Examiner& examiner,
   return failures;
 }
 
-std::string line_of(const Job& job) {
-  std::string line = job.range ? to_string(*job.range) : to_string(job.problem);
-  if (job.alpha != 1) line += fmt::format(" alpha={}", job.alpha);
-  if (job.beta != 0) line += fmt::format(" beta={}", job.beta);
-  return line;
-}
-
 std::string plan_of(const Row& row) { return row.plan.family != nullptr ? to_string(row.plan) : "none"; }
 
 Json to_json(const Row& row, const Target& target) {
   const Result& result = row.result;
   const bool ok = result.failure.empty();
-  Json json = to_json(row.job->problem);
+  Json json = to_json(problem_for(*row.job, target));
   json.set("alpha", row.job->alpha).set("beta", row.job->beta).set("file", row.job->file).set("calls", row.job->calls);
   json.set("target", to_string(target)).set("plan", plan_of(row)).set("rank", row.rank).set("ok", ok);
   json.set("error", ok || result.figures.compared != 0 ? Json(result.figures.error) : Json());
@@ -210,7 +204,7 @@ Json to_json(const Row& row, const Target& target) {
 }
 
 void print_failure(const Row& row) {
-  fmt::print("FAIL  {}{}\n", line_of(*row.job), row.plan.family != nullptr ? " plan=" + plan_of(row) : "");
+  fmt::print("FAIL  {}{}\n", row.line, row.plan.family != nullptr ? " plan=" + plan_of(row) : "");
   for (std::string_view rest = row.result.failure; !rest.empty();) fmt::print("      {}\n", take_until(rest, "\n"));
 }
 

@@ -43,6 +43,7 @@ std::vector<Target> targets_of(const std::vector<Venue>& venues);
 // One plan of one job.
 struct Row {
   const Job* job = nullptr;
+  std::string line;  // its problem, with any alpha and beta
   Plan plan;     // of no family if the job has none, since it is empty or nothing serves it
   int rank = 0;  // among the plans of its job
   std::optional<Estimate> estimate;
@@ -74,7 +75,6 @@ class Agenda {
   std::map<std::string, size_t> cases_by_line_;
 };
 
-std::string line_of(const Job& job);  // its problem, with any alpha and beta
 std::string plan_of(const Row& row);
 
 // The problem's keys, with `plan`, `ok`, `error` and `failure`.

@@ -67,7 +67,12 @@ std::unique_ptr<Runtime> search(std::optional<Vendor> vendor) {
   for (const Place& place : places) {
     if (place.vendor != vendor.value_or(place.vendor) || tried.contains(place.vendor)) continue;
     void* handle = open_library(place.path);
-    if (handle == nullptr) continue;
+    if (handle == nullptr) {
+      // One that is there and does not load is worth a word; one that is absent is not.
+      const std::string why = dlerror();
+      if (!why.starts_with(place.path + ": cannot open")) add_reason(why);
+      continue;
+    }
     tried.insert(place.vendor);
     try {
       return start(handle, place.path);

@@ -1,0 +1,43 @@
+// A repeated call, counted by this program's own operator new.
+#include <new>
+
+#include "rig.hpp"
+
+namespace {
+thread_local int64_t allocations = 0;
+}
+
+// Exported, so that the library's calls come here too.
+#pragma GCC visibility push(default)
+void* operator new(size_t bytes) {
+  ++allocations;
+  if (void* memory = std::malloc(std::max<size_t>(bytes, 1))) return memory;
+  throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
+#pragma GCC visibility pop
+
+namespace gemmjit::testing {
+
+// Not in the simulator, whose launches allocate.
+TEST_CASE("a repeated call allocates nothing" * doctest::test_suite("gpu")) {
+  const std::unique_ptr<Rig> rig = Rig::real();
+  if (!rig) return;
+  if (rig->device().target().vendor == Vendor::amd) {
+    MESSAGE("skipped: the HIP runtime allocates for each launch");
+    return;
+  }
+  const ContextHandle context = rig->context();
+  Gemm gemm(rig->device(), {.m = 256, .n = 256, .k = 256, .a_type = GEMMJIT_BF16});
+  const int64_t before_first = allocations;
+  REQUIRE(gemm.run(context) == "");
+  REQUIRE(allocations > before_first + 10);
+  const int64_t before = allocations;
+  const gemmjit_status status = gemmjit_gemm(context.get(), &gemm.problem, &gemm.arguments);
+  const int64_t during = allocations - before;
+  CHECK(status == GEMMJIT_SUCCESS);
+  CHECK(during == 0);
+}
+
+}  // namespace gemmjit::testing

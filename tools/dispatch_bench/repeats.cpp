@@ -1,0 +1,121 @@
+// Shapes that repeat: what a call costs the host.
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <barrier>
+#include <functional>
+#include <stdexcept>
+#include <thread>
+
+#include "src/api/caller.hpp"
+#include "tools/dispatch_bench/stage.hpp"
+
+namespace gemmjit::dispatch_bench {
+namespace {
+
+// The median over passes of the time for one look-up: the thread's device, the key, the table and the hit counter.
+double look_up_ns(Caller& caller, const std::vector<gemmjit_problem>& problems, const gemmjit_arguments& arguments) {
+  std::vector<double> passes(500);
+  for (double& us : passes) {
+    us = microseconds_of([&] {
+      for (const gemmjit_problem& problem : problems) {
+        Device* device = caller.context().device_if_started();
+        CallTable::Reader reader(caller.table());
+        if (reader.find({problem, placement_of(problem, arguments), device}) == nullptr) std::abort();
+        reader.count_hit();
+      }
+    });
+  }
+  return quantile(passes, 0.5) * 1e3 / static_cast<double>(problems.size());
+}
+
+// Bursts are short enough never to fill the GPU's queue.
+double burst_us(Stage& stage, const std::function<void()>& call) {
+  constexpr int calls = 100;
+  stage.synchronize();
+  return microseconds_of([&] {
+           for (int i = 0; i < calls; ++i) call();
+         }) /
+         calls;
+}
+
+// The same problem through cublasGemmEx; empty if cuBLAS is not installed.
+std::function<void()> cublas_call(const gemmjit_problem& p, const gemmjit_arguments& arguments) {
+  void* library = dlopen("libcublas.so.13", RTLD_NOW);
+  if (library == nullptr) library = dlopen("libcublas.so.12", RTLD_NOW);
+  if (library == nullptr) return {};
+  const auto create = reinterpret_cast<int (*)(void**)>(dlsym(library, "cublasCreate_v2"));
+  const auto set_stream = reinterpret_cast<int (*)(void*, void*)>(dlsym(library, "cublasSetStream_v2"));
+  const auto gemm =
+      reinterpret_cast<int (*)(void*, int, int, int, int, int, const void*, const void*, int, int, const void*, int,
+                               int, const void*, void*, int, int, int, int)>(dlsym(library, "cublasGemmEx"));
+  void* handle = nullptr;
+  if (create(&handle) != 0 || set_stream(handle, arguments.stream) != 0) return {};
+  return [=, m = static_cast<int>(p.m), n = static_cast<int>(p.n), k = static_cast<int>(p.k)] {
+    enum { op_n = 0, op_t = 1, bf16 = 14, compute_f32 = 68, default_algorithm = -1 };
+    const float alpha = 1;
+    const float beta = 0;
+    if (gemm(handle, op_t, op_n, m, n, k, &alpha, arguments.a, bf16, k, arguments.b, bf16, k, &beta, arguments.d, bf16,
+             m, compute_f32, default_algorithm) != 0) {
+      throw std::runtime_error("cublasGemmEx failed");
+    }
+  };
+}
+
+}  // namespace
+
+void look_up() {
+  Stage stage("m=64 n=1..4096 k=64");
+  Options options = Options::from_environment();
+  options.supply.cache = stage.cache();
+  options.mode = Mode::wait;
+  const auto caller = std::make_unique<Caller>(options);
+  check(gemmjit_warm(stage.context(GEMMJIT_MODE_WAIT).get(), stage.line().c_str()));
+  const std::vector<gemmjit_problem> problems = stage.shuffled();
+  for (int64_t index = 0; index < stage.size(); ++index) caller->gemm(stage.problem(index), stage.arguments());
+  stage.synchronize();
+  for (const int count : {1, 8}) {
+    std::vector<double> ns(count);
+    std::barrier start(count);
+    std::vector<std::jthread> threads;
+    threads.reserve(count);
+    for (double& own : ns) {
+      threads.emplace_back([&] {
+        start.arrive_and_wait();
+        own = look_up_ns(*caller, problems, stage.arguments());
+      });
+    }
+    threads.clear();
+    fmt::print("look-up among {} shapes, {} threads: {:.1f} ns (slowest thread {:.1f} ns)\n", problems.size(), count,
+               quantile(ns, 0.5), quantile(ns, 1));
+  }
+}
+
+void whole_call() {
+  for (const char* sizes : {"m=4096 n=8 k=1024", "m=1024 n=1024 k=1024"}) {
+    Stage stage(sizes);
+    const gemmjit_problem problem = stage.problem(0);
+    check(gemmjit_warm(stage.context(GEMMJIT_MODE_WAIT).get(), stage.line().c_str()));
+
+    ContextHandle context(nullptr, gemmjit_destroy);
+    const auto ours = [&] { check(gemmjit_gemm(context.get(), &problem, &stage.arguments())); };
+    const double first_us = microseconds_of([&] {
+      context = stage.context(GEMMJIT_MODE_WAIT);
+      ours();
+    });
+    const auto cublas =
+        stage.device().target().vendor == Vendor::nvidia ? cublas_call(problem, stage.arguments()) : nullptr;
+    std::vector<double> our_us;
+    std::vector<double> cublas_us;
+    for (int burst = 0; burst < 100; ++burst) {
+      our_us.push_back(burst_us(stage, ours));
+      if (cublas) cublas_us.push_back(burst_us(stage, cublas));
+    }
+    stage.synchronize();
+    fmt::print("{}: new context and first call on a warm cache {:.2f} ms; repeated call {:.2f} us; cublasGemmEx {}\n",
+               stage.line(), first_us / 1e3, quantile(our_us, 0.5),
+               cublas ? fmt::format("{:.2f} us", quantile(cublas_us, 0.5)) : "not found");
+  }
+}
+
+}  // namespace gemmjit::dispatch_bench

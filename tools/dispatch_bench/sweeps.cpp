@@ -1,0 +1,84 @@
+// Shapes that never repeat: compiles, stalls and memory.
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <thread>
+
+#include "tools/dispatch_bench/stage.hpp"
+
+namespace gemmjit::dispatch_bench {
+namespace {
+
+const char* name_of(gemmjit_mode mode) {
+  if (mode == GEMMJIT_MODE_WAIT) return "wait";
+  return mode == GEMMJIT_MODE_BACKGROUND ? "background" : "cache_only";
+}
+
+// Like a server, it lets the GPU catch up after each few calls. With `pause`, the sweep lasts long enough for kernels
+// to arrive in the middle of it.
+void run_sweep(Stage& stage, gemmjit_mode mode, const char* state, std::chrono::milliseconds pause) {
+  constexpr size_t calls_in_a_step = 16;
+  const ContextHandle context = stage.context(mode);
+  std::vector<double> us;
+  int waits = 0;
+  for (const gemmjit_problem& problem : stage.shuffled()) {
+    const uint64_t waited = counters_of(context).wait_ns;
+    us.push_back(microseconds_of([&] { check(gemmjit_gemm(context.get(), &problem, &stage.arguments())); }));
+    if (counters_of(context).wait_ns != waited) ++waits;
+    if (us.size() % calls_in_a_step != 0) continue;
+    stage.synchronize();
+    std::this_thread::sleep_for(pause);
+  }
+  stage.synchronize();
+  check(gemmjit_wait(context.get()));
+  const std::vector<double> rest(us.begin() + 1, us.end());
+  fmt::print(
+      "{}, {}, {}: {} compiles, {} calls waited; first call {:.1f} ms; the rest: median {:.1f} us, "
+      "99.9% {:.0f} us, worst {:.0f} us\n",
+      stage.line(), state, name_of(mode), counters_of(context).compiles, waits, us.front() / 1e3, quantile(rest, 0.5),
+      quantile(rest, 0.999), quantile(rest, 1));
+}
+
+double peak_mib() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<double>(usage.ru_maxrss) / 1024;
+}
+
+}  // namespace
+
+void sweep(const std::string& sizes, gemmjit_mode mode) {
+  Stage stage(sizes);
+  run_sweep(stage, mode, "cold", std::chrono::milliseconds(mode == GEMMJIT_MODE_BACKGROUND ? 10 : 0));
+}
+
+void warmed_sweep(const std::string& sizes) {
+  Stage stage(sizes);
+  check(gemmjit_warm(stage.context(GEMMJIT_MODE_WAIT).get(), stage.line().c_str()));
+  for (const gemmjit_mode mode : {GEMMJIT_MODE_WAIT, GEMMJIT_MODE_BACKGROUND, GEMMJIT_MODE_CACHE_ONLY}) {
+    run_sweep(stage, mode, "warmed", {});
+  }
+}
+
+void million_shapes() {
+  Stage stage("m=8..800:8 n=1..100 k=8..800:8");
+  const ContextHandle context = stage.context(GEMMJIT_MODE_BACKGROUND);
+  const auto call = [&](int64_t index) {
+    const gemmjit_problem problem = stage.problem(index);
+    check(gemmjit_gemm(context.get(), &problem, &stage.arguments()));
+  };
+  call(0);
+  stage.synchronize();
+  const double before = peak_mib();
+  constexpr int64_t scatter = 7919;  // a prime: every index comes once
+  for (int64_t index = 1; index < stage.size(); ++index) {
+    call(index * scatter % stage.size());
+    if (index % 256 == 0) stage.synchronize();
+  }
+  stage.synchronize();
+  check(gemmjit_wait(context.get()));
+  fmt::print("{} distinct shapes, {} compiles: peak memory grew by {:.1f} MiB\n", stage.size(),
+             counters_of(context).compiles, peak_mib() - before);
+}
+
+}  // namespace gemmjit::dispatch_bench

@@ -33,17 +33,17 @@ template <bool FIRST, class A, class B>
 using Choose = typename Choice<FIRST, A, B>::Type;
 
 template <class T>
-GEMMJIT_INLINE constexpr T lesser(T a, T b) {
+__host__ GEMMJIT_INLINE constexpr T lesser(T a, T b) {
   return b < a ? b : a;
 }
 
 template <class T>
-GEMMJIT_INLINE constexpr T greater(T a, T b) {
+__host__ GEMMJIT_INLINE constexpr T greater(T a, T b) {
   return a < b ? b : a;
 }
 
 template <class T, class U>
-GEMMJIT_INLINE constexpr T ceil_div(T a, U b) {
+__host__ GEMMJIT_INLINE constexpr T ceil_div(T a, U b) {
   return (a + static_cast<T>(b) - 1) / static_cast<T>(b);
 }
 

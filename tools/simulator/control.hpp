@@ -48,6 +48,9 @@ class Control {
   // bands. It holds until the next call for that allocation, and does not bind copies.
   virtual void confine(const void* begin, size_t bytes) = 0;
 
+  // What hipRuntimeGetVersion reports. At first it is 60200000, for ROCm 6.2.
+  virtual void set_runtime_version(int version) = 0;
+
   virtual void count_bank_conflicts(bool on) = 0;
   virtual Counters counters() = 0;
 

@@ -29,6 +29,7 @@ enum class Instruction {
   mfma_f32_32x32x8bf16_1k,
   mfma_f32_16x16x16bf16_1k,
   mfma_f64_16x16x4f64,
+  mfma_i32_16x16x16i8,
   mfma_i32_16x16x32_i8,
   mfma_f32_16x16x32_fp8_fp8,
   mfma_f32_16x16x32_fp8_bf8,
@@ -38,10 +39,18 @@ enum class Instruction {
   wmma_f32_16x16x16_bf16_w32,
   wmma_f32_16x16x16_f16_w32_gfx12,
   wmma_f32_16x16x16_bf16_w32_gfx12,
+  wmma_i32_16x16x16_iu8_w32,
+  wmma_i32_16x16x16_iu8_w32_gfx12,
+  wmma_f32_16x16x16_fp8_fp8_w32_gfx12,
+  wmma_f32_16x16x16_fp8_bf8_w32_gfx12,
+  wmma_f32_16x16x16_bf8_fp8_w32_gfx12,
+  wmma_f32_16x16x16_bf8_bf8_w32_gfx12,
   ds_bpermute,
 };
 
 struct Services {
+  const float* fp8_values;  // of each of the 256 patterns, in the architecture's encoding
+  const float* bf8_values;
   void (*barrier)();
   void (*execute)(Instruction instruction);
   void (*access)(Address address, Address bytes, Address alignment, bool write, const void* site);

@@ -4,12 +4,16 @@ namespace gemmjit::simulator {
 
 template <typename T, int count>
 using Packed __attribute__((vector_size(sizeof(T) * count))) = T;
+using Float2 = Packed<float, 2>;
 using Float4 = Packed<float, 4>;
 using Float8 = Packed<float, 8>;
 using Float16 = Packed<float, 16>;
 using Float32 = Packed<float, 32>;
 using Double4 = Packed<double, 4>;
+using Int2 = Packed<int, 2>;
 using Int4 = Packed<int, 4>;
+using Int8 = Packed<int, 8>;
+using Half2 = Packed<_Float16, 2>;
 using Half4 = Packed<_Float16, 4>;
 using Half8 = Packed<_Float16, 8>;
 using Half16 = Packed<_Float16, 16>;
@@ -37,6 +41,13 @@ inline namespace builtins {
     return execute<Instruction::name>(a, b, c);                                             \
   }
 #define GEMMJIT_MFMA(name, Operand, Sum) GEMMJIT_MATRIX(name, Operand, Sum, Zero, Zero, Zero)
+// Only signed operands and wrapping sums are simulated.
+#define GEMMJIT_INTEGER_WMMA(name, Operand)                                                                \
+  __forceinline__ Int8 __builtin_amdgcn_##name(bool signed_a, Operand a, bool signed_b, Operand b, Int8 c, \
+                                               bool clamp) {                                               \
+    if (!signed_a || !signed_b || clamp) __builtin_trap();                                                 \
+    return execute<Instruction::name>(a, b, c);                                                            \
+  }
 
 #if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
 GEMMJIT_MFMA(mfma_f32_32x32x2f32, float, Float16)
@@ -50,22 +61,39 @@ GEMMJIT_MFMA(mfma_f32_32x32x8bf16_1k, Short4, Float16)
 GEMMJIT_MFMA(mfma_f32_16x16x16bf16_1k, Short4, Float4)
 GEMMJIT_MFMA(mfma_f64_16x16x4f64, double, Double4)
 #endif
+#if defined(__gfx90a__)
+GEMMJIT_MFMA(mfma_i32_16x16x16i8, int, Int4)
+#endif
 #if defined(__gfx942__) || defined(__gfx950__)
 GEMMJIT_MFMA(mfma_i32_16x16x32_i8, long, Int4)
-#endif
-#if defined(__gfx942__)
 GEMMJIT_MFMA(mfma_f32_16x16x32_fp8_fp8, long, Float4)
 GEMMJIT_MFMA(mfma_f32_16x16x32_fp8_bf8, long, Float4)
 GEMMJIT_MFMA(mfma_f32_16x16x32_bf8_fp8, long, Float4)
 GEMMJIT_MFMA(mfma_f32_16x16x32_bf8_bf8, long, Float4)
+
+GEMMJIT_UNCHECKED inline Float2 decode_pair(const float* values, unsigned word, bool upper) {
+  return Float2{values[word >> 16 * upper & 0xff], values[word >> (16 * upper + 8) & 0xff]};
+}
+inline Float2 __builtin_amdgcn_cvt_pk_f32_fp8(int word, bool upper) {
+  return decode_pair(gemmjit_simulator_state.services.fp8_values, word, upper);
+}
+inline Float2 __builtin_amdgcn_cvt_pk_f32_bf8(int word, bool upper) {
+  return decode_pair(gemmjit_simulator_state.services.bf8_values, word, upper);
+}
 #endif
 #if defined(__GFX11__)
 GEMMJIT_MATRIX(wmma_f32_16x16x16_f16_w32, Half16, Float8)
 GEMMJIT_MATRIX(wmma_f32_16x16x16_bf16_w32, Short16, Float8)
+GEMMJIT_INTEGER_WMMA(wmma_i32_16x16x16_iu8_w32, Int4)
 #endif
 #if defined(__GFX12__)
 GEMMJIT_MATRIX(wmma_f32_16x16x16_f16_w32_gfx12, Half8, Float8)
 GEMMJIT_MATRIX(wmma_f32_16x16x16_bf16_w32_gfx12, Short8, Float8)
+GEMMJIT_INTEGER_WMMA(wmma_i32_16x16x16_iu8_w32_gfx12, Int2)
+GEMMJIT_MATRIX(wmma_f32_16x16x16_fp8_fp8_w32_gfx12, Int2, Float8)
+GEMMJIT_MATRIX(wmma_f32_16x16x16_fp8_bf8_w32_gfx12, Int2, Float8)
+GEMMJIT_MATRIX(wmma_f32_16x16x16_bf8_fp8_w32_gfx12, Int2, Float8)
+GEMMJIT_MATRIX(wmma_f32_16x16x16_bf8_bf8_w32_gfx12, Int2, Float8)
 #endif
 
 inline int __builtin_amdgcn_ds_bpermute(int byte_index, int value) {
@@ -86,10 +114,16 @@ inline unsigned __builtin_amdgcn_perm(unsigned high, unsigned low, unsigned sele
   return result;
 }
 
-template <typename T>
-T __builtin_nontemporal_load(const T* address) {
-  return *address;
+// Its rounding towards zero is not simulated, so a value that needs any comes out as a NaN.
+inline Half2 __builtin_amdgcn_cvt_pkrtz(float low, float high) {
+  const auto exact = [](float x) {
+    return static_cast<_Float16>(static_cast<_Float16>(x) == x ? x : __builtin_nanf(""));
+  };
+  return Half2{exact(low), exact(high)};
 }
+
+// A macro keeps the alignment that the pointer's type declares.
+#define __builtin_nontemporal_load(address) (*(address))
 
 // Hints to the scheduler change no result.
 inline void __builtin_amdgcn_s_setprio(short) {}

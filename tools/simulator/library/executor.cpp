@@ -58,7 +58,7 @@ class Executor {
   Counters& counters_;
   State& state_;
   const uint32_t wave_size_;
-  const bool flushes_;
+  const Numerics numerics_;
   const Range lds_;
   std::vector<Lane> lanes_;
   std::vector<Registers> registers_;
@@ -86,7 +86,7 @@ Executor::Executor(const Dispatch& dispatch, const Memory& memory, Counters& cou
       counters_(counters),
       state_(dispatch.function->module->state()),
       wave_size_(wave_size(state_.arch)),
-      flushes_(std::string_view(state_.arch) == "gfx90a"),
+      numerics_(numerics_of(state_.arch)),
       lds_{reinterpret_cast<Address>(state_.lds_begin), reinterpret_cast<Address>(state_.lds_end)},
       lanes_(size_t{dispatch.block.x} * dispatch.block.y * dispatch.block.z),
       registers_(wave_size_),
@@ -101,6 +101,8 @@ Executor::Executor(const Dispatch& dispatch, const Memory& memory, Counters& cou
   state_.stacks_begin = reinterpret_cast<Address>(stacks());
   state_.stacks_bytes = max_threads * stack_bytes;
   state_.services = {
+      .fp8_values = numerics_.fp8_values,
+      .bf8_values = numerics_.bf8_values,
       .barrier = [] { running->yield(Stop::barrier); },
       .execute =
           [](Instruction instruction) {
@@ -146,7 +148,7 @@ void Executor::run_wave(uint32_t first) {
     const Instruction instruction = wave[0].instruction;
     require(arrived == wave_size_ && std::ranges::count(wave, instruction, &Lane::instruction) == arrived,
             hipErrorLaunchFailure, "only some lanes of a wave reach an instruction that needs them all");
-    execute(instruction, registers_, flushes_);
+    execute(instruction, registers_, numerics_);
     counters_.matrix_instructions += instruction == Instruction::ds_bpermute ? 0 : 1;
     for (Lane& lane : wave) lane.stop = Stop::none;
   }

@@ -1,6 +1,4 @@
 // The stand-in HIP runtime: devices, errors and memory.
-#include <hip/hip_version.h>
-
 #include <cstring>
 #include <utility>
 
@@ -29,8 +27,7 @@ void require_inside(const Machine& m, const void* begin, size_t bytes, bool on_d
 extern "C" {
 
 hipError_t hipRuntimeGetVersion(int* runtimeVersion) {
-  *runtimeVersion = HIP_VERSION;
-  return hipSuccess;
+  return hip_call([&](Machine& m) { *runtimeVersion = m.runtime_version; });
 }
 
 const char* hipGetErrorString(hipError_t hipError) {

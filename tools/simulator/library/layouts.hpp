@@ -47,9 +47,13 @@ struct Gfx11Layout : WmmaLayout {
   static constexpr Place sum(int lane, int item) { return {0, lane % 16, 2 * item + lane / 16}; }
 };
 
+// `run` is how many consecutive k fill two registers.
+template <int run>
 struct Gfx12Layout : WmmaLayout {
   static constexpr int operands = 8;
-  static constexpr Place operand(int lane, int item) { return {0, lane % 16, item / 4 * 8 + lane / 16 * 4 + item % 4}; }
+  static constexpr Place operand(int lane, int item) {
+    return {0, lane % 16, (item / run * 2 + lane / 16) * run + item % run};
+  }
   static constexpr Place sum(int lane, int item) { return {0, lane % 16, lane / 16 * 8 + item}; }
 };
 

@@ -40,6 +40,11 @@ class MachineControl final : public Control {
     machine().memory.confine(begin, bytes);
   }
 
+  void set_runtime_version(int version) override {
+    const std::lock_guard lock(machine().mutex);
+    machine().runtime_version = version;
+  }
+
   void count_bank_conflicts(bool on) override {
     const std::lock_guard lock(machine().mutex);
     machine().counts_bank_conflicts = on;

@@ -75,6 +75,7 @@ Caller& caller();
 struct Machine {
   std::mutex mutex;
   std::vector<Gpu> gpus;
+  int runtime_version = 60200000;
   Memory memory;
   Counters counters;
   bool counts_bank_conflicts = false;

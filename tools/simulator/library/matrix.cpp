@@ -25,49 +25,54 @@ namespace {
 template <typename Bits, typename Sum = Bits>
 struct Plain {
   using Stored = Bits;
-  static Sum decode(Bits value, bool /*flush*/) { return value; }
+  static Sum decode(Bits value, Numerics /*numerics*/) { return value; }
 };
 
 struct Half {
   using Stored = uint16_t;
-  static float decode(uint32_t bits, bool flush) {
+  static float decode(uint32_t bits, Numerics numerics) {
     const uint32_t rest = bits & 0x7fff;
     const auto subnormal = std::bit_cast<uint32_t>(static_cast<float>(static_cast<int>(rest)) * 0x1p-24F);
     const uint32_t normal = (rest << 13) + ((rest >= 0x7c00 ? 224U : 112U) << 23);
     const uint32_t is_subnormal = rest < 0x400 ? ~0U : 0U;
     return std::bit_cast<float>((bits & 0x8000) << 16 | (normal & ~is_subnormal) |
-                                (subnormal & is_subnormal & (flush ? 0U : ~0U)));
+                                (subnormal & is_subnormal & (numerics.flushes ? 0U : ~0U)));
   }
 };
 
 struct Brain {
   using Stored = uint16_t;
-  static float decode(uint32_t bits, bool flush) {
-    return std::bit_cast<float>((flush && (bits & 0x7f80) == 0 ? bits & 0x8000 : bits) << 16);
+  static float decode(uint32_t bits, Numerics numerics) {
+    return std::bit_cast<float>((numerics.flushes && (bits & 0x7f80) == 0 ? bits & 0x8000 : bits) << 16);
   }
 };
 
-// gfx942's FNUZ encodings: no infinity, and the pattern of -0 is the one NaN.
-template <int fraction_bits>
-struct Fnuz {
+template <const float* Numerics::*values>
+struct Tabled {
   using Stored = uint8_t;
-  static constexpr std::array<float, 256> values = [] {
-    std::array<float, 256> table{};
-    constexpr int one = 1 << fraction_bits;
-    constexpr int bias = 1 << (6 - fraction_bits);
-    for (int bits = 1; bits < 128; ++bits) {
-      const int exponent = bits / one;
-      const int64_t steps = exponent == 0 ? bits : int64_t{one + bits % one} << (exponent - 1);
-      table[bits] = static_cast<float>(steps) / static_cast<float>(one << (bias - 1));
-      table[bits + 128] = -table[bits];
-    }
-    table[128] = std::numeric_limits<float>::quiet_NaN();
-    return table;
-  }();
-  static float decode(uint8_t bits, bool /*flush*/) { return values[bits]; }
+  static float decode(uint8_t bits, Numerics numerics) { return (numerics.*values)[bits]; }
 };
-using Fp8 = Fnuz<3>;
-using Bf8 = Fnuz<2>;
+using Fp8 = Tabled<&Numerics::fp8_values>;
+using Bf8 = Tabled<&Numerics::bf8_values>;
+using Int8 = Plain<int8_t, int32_t>;
+
+// FNUZ has a bias one greater than OCP's, no infinity, and one NaN in the place of -0.
+constexpr std::array<float, 256> fp8_table(int fraction_bits, bool fnuz) {
+  constexpr float nan = std::numeric_limits<float>::quiet_NaN();
+  const int one = 1 << fraction_bits;
+  const int bias = (1 << (6 - fraction_bits)) - (fnuz ? 0 : 1);
+  std::array<float, 256> table{};
+  for (int bits = 0; bits < 128; ++bits) {
+    const int exponent = bits / one;
+    const int64_t steps = exponent == 0 ? bits : int64_t{one + bits % one} << (exponent - 1);
+    table[bits] = static_cast<float>(steps) / static_cast<float>(one << (bias - 1));
+    if (!fnuz && bits > (fraction_bits == 3 ? 0x7e : 0x7c)) table[bits] = nan;
+    if (!fnuz && fraction_bits == 2 && bits == 0x7c) table[bits] = std::numeric_limits<float>::infinity();
+    table[bits + 128] = -table[bits];
+  }
+  if (fnuz) table[128] = nan;
+  return table;
+}
 
 template <typename Sum>
 Sum add_product(Sum sum, Sum a, Sum b) {
@@ -86,9 +91,9 @@ T element(const unsigned char* bytes, int item) {
 }
 
 template <typename Layout, typename A, typename B = A>
-GEMMJIT_HOT void multiply(std::span<Registers> wave, bool flush) {
+GEMMJIT_HOT void multiply(std::span<Registers> wave, const Numerics& numerics) {
   using Stored = typename A::Stored;
-  using Sum = decltype(A::decode({}, false));
+  using Sum = decltype(A::decode({}, {}));
   constexpr int size = Layout::size;
   constexpr int depth = Layout::blocks * Layout::k;
 
@@ -111,8 +116,8 @@ GEMMJIT_HOT void multiply(std::span<Registers> wave, bool flush) {
   Sum b[depth][size];
   for (int k = 0; k < depth; ++k) {
     for (int i = 0; i < size; ++i) {
-      a[k][i] = A::decode(stored_a[k][i], flush);
-      b[k][i] = B::decode(stored_b[k][i], flush);
+      a[k][i] = A::decode(stored_a[k][i], numerics);
+      b[k][i] = B::decode(stored_b[k][i], numerics);
     }
   }
   for (int k = 0; k < depth; ++k) {
@@ -132,13 +137,14 @@ GEMMJIT_HOT void multiply(std::span<Registers> wave, bool flush) {
 }
 
 template <typename Encoding>
-void multiply_gfx11(std::span<Registers> wave) {
+void multiply_gfx11(std::span<Registers> wave, const Numerics& numerics) {
   for (int lane = 0; lane < 16; ++lane) {
-    const bool agree = std::memcmp(wave[lane].a, wave[lane + 16].a, sizeof(Registers::a)) == 0 &&
-                       std::memcmp(wave[lane].b, wave[lane + 16].b, sizeof(Registers::b)) == 0;
+    constexpr size_t bytes = Gfx11Layout::operands * sizeof(typename Encoding::Stored);
+    const bool agree = std::memcmp(wave[lane].a, wave[lane + 16].a, bytes) == 0 &&
+                       std::memcmp(wave[lane].b, wave[lane + 16].b, bytes) == 0;
     require(agree, hipErrorLaunchFailure, "the two halves of a wave give a WMMA different operands");
   }
-  multiply<Gfx11Layout, Encoding>(wave, false);
+  multiply<Gfx11Layout, Encoding>(wave, numerics);
 }
 
 void permute(std::span<Registers> wave) {
@@ -149,29 +155,43 @@ void permute(std::span<Registers> wave) {
 
 }  // namespace
 
-void execute(Instruction instruction, std::span<Registers> wave, bool flush) {
+Numerics numerics_of(std::string_view arch) {
+  static constexpr std::array<std::array<float, 256>, 2> ocp{fp8_table(3, false), fp8_table(2, false)};
+  static constexpr std::array<std::array<float, 256>, 2> fnuz{fp8_table(3, true), fp8_table(2, true)};
+  const auto& tables = arch == "gfx942" ? fnuz : ocp;
+  return {.flushes = arch == "gfx90a", .fp8_values = tables[0].data(), .bf8_values = tables[1].data()};
+}
+
+void execute(Instruction instruction, std::span<Registers> wave, const Numerics& numerics) {
   using enum Instruction;
   // clang-format off
   switch (instruction) {
-    case mfma_f32_32x32x2f32: return multiply<MfmaLayout<32, 2>, Plain<float>>(wave, flush);
-    case mfma_f32_16x16x4f32: return multiply<MfmaLayout<16, 4>, Plain<float>>(wave, flush);
-    case mfma_f32_32x32x1f32: return multiply<MfmaLayout<32, 1, 2>, Plain<float>>(wave, flush);
-    case mfma_f32_16x16x1f32: return multiply<MfmaLayout<16, 1, 4>, Plain<float>>(wave, flush);
-    case mfma_f32_4x4x1f32: return multiply<MfmaLayout<4, 1, 16>, Plain<float>>(wave, flush);
-    case mfma_f32_32x32x8f16: return multiply<MfmaLayout<32, 8>, Half>(wave, flush);
-    case mfma_f32_16x16x16f16: return multiply<MfmaLayout<16, 16>, Half>(wave, flush);
-    case mfma_f32_32x32x8bf16_1k: return multiply<MfmaLayout<32, 8>, Brain>(wave, flush);
-    case mfma_f32_16x16x16bf16_1k: return multiply<MfmaLayout<16, 16>, Brain>(wave, flush);
-    case mfma_f64_16x16x4f64: return multiply<MfmaLayout<16, 4, 1, 1>, Plain<double>>(wave, flush);
-    case mfma_i32_16x16x32_i8: return multiply<MfmaLayout<16, 32>, Plain<int8_t, int32_t>>(wave, flush);
-    case mfma_f32_16x16x32_fp8_fp8: return multiply<MfmaLayout<16, 32>, Fp8, Fp8>(wave, flush);
-    case mfma_f32_16x16x32_fp8_bf8: return multiply<MfmaLayout<16, 32>, Fp8, Bf8>(wave, flush);
-    case mfma_f32_16x16x32_bf8_fp8: return multiply<MfmaLayout<16, 32>, Bf8, Fp8>(wave, flush);
-    case mfma_f32_16x16x32_bf8_bf8: return multiply<MfmaLayout<16, 32>, Bf8, Bf8>(wave, flush);
-    case wmma_f32_16x16x16_f16_w32: return multiply_gfx11<Half>(wave);
-    case wmma_f32_16x16x16_bf16_w32: return multiply_gfx11<Brain>(wave);
-    case wmma_f32_16x16x16_f16_w32_gfx12: return multiply<Gfx12Layout, Half>(wave, flush);
-    case wmma_f32_16x16x16_bf16_w32_gfx12: return multiply<Gfx12Layout, Brain>(wave, flush);
+    case mfma_f32_32x32x2f32: return multiply<MfmaLayout<32, 2>, Plain<float>>(wave, numerics);
+    case mfma_f32_16x16x4f32: return multiply<MfmaLayout<16, 4>, Plain<float>>(wave, numerics);
+    case mfma_f32_32x32x1f32: return multiply<MfmaLayout<32, 1, 2>, Plain<float>>(wave, numerics);
+    case mfma_f32_16x16x1f32: return multiply<MfmaLayout<16, 1, 4>, Plain<float>>(wave, numerics);
+    case mfma_f32_4x4x1f32: return multiply<MfmaLayout<4, 1, 16>, Plain<float>>(wave, numerics);
+    case mfma_f32_32x32x8f16: return multiply<MfmaLayout<32, 8>, Half>(wave, numerics);
+    case mfma_f32_16x16x16f16: return multiply<MfmaLayout<16, 16>, Half>(wave, numerics);
+    case mfma_f32_32x32x8bf16_1k: return multiply<MfmaLayout<32, 8>, Brain>(wave, numerics);
+    case mfma_f32_16x16x16bf16_1k: return multiply<MfmaLayout<16, 16>, Brain>(wave, numerics);
+    case mfma_f64_16x16x4f64: return multiply<MfmaLayout<16, 4, 1, 1>, Plain<double>>(wave, numerics);
+    case mfma_i32_16x16x16i8: return multiply<MfmaLayout<16, 16>, Int8>(wave, numerics);
+    case mfma_i32_16x16x32_i8: return multiply<MfmaLayout<16, 32>, Int8>(wave, numerics);
+    case mfma_f32_16x16x32_fp8_fp8: return multiply<MfmaLayout<16, 32>, Fp8, Fp8>(wave, numerics);
+    case mfma_f32_16x16x32_fp8_bf8: return multiply<MfmaLayout<16, 32>, Fp8, Bf8>(wave, numerics);
+    case mfma_f32_16x16x32_bf8_fp8: return multiply<MfmaLayout<16, 32>, Bf8, Fp8>(wave, numerics);
+    case mfma_f32_16x16x32_bf8_bf8: return multiply<MfmaLayout<16, 32>, Bf8, Bf8>(wave, numerics);
+    case wmma_f32_16x16x16_f16_w32: return multiply_gfx11<Half>(wave, numerics);
+    case wmma_f32_16x16x16_bf16_w32: return multiply_gfx11<Brain>(wave, numerics);
+    case wmma_f32_16x16x16_f16_w32_gfx12: return multiply<Gfx12Layout<4>, Half>(wave, numerics);
+    case wmma_f32_16x16x16_bf16_w32_gfx12: return multiply<Gfx12Layout<4>, Brain>(wave, numerics);
+    case wmma_i32_16x16x16_iu8_w32: return multiply_gfx11<Int8>(wave, numerics);
+    case wmma_i32_16x16x16_iu8_w32_gfx12: return multiply<Gfx12Layout<8>, Int8>(wave, numerics);
+    case wmma_f32_16x16x16_fp8_fp8_w32_gfx12: return multiply<Gfx12Layout<8>, Fp8, Fp8>(wave, numerics);
+    case wmma_f32_16x16x16_fp8_bf8_w32_gfx12: return multiply<Gfx12Layout<8>, Fp8, Bf8>(wave, numerics);
+    case wmma_f32_16x16x16_bf8_fp8_w32_gfx12: return multiply<Gfx12Layout<8>, Bf8, Fp8>(wave, numerics);
+    case wmma_f32_16x16x16_bf8_bf8_w32_gfx12: return multiply<Gfx12Layout<8>, Bf8, Bf8>(wave, numerics);
     case ds_bpermute: return permute(wave);
   }
   // clang-format on

@@ -1,0 +1,71 @@
+// What the AMD families know of the GPUs that have matrix instructions.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "jit/family.hpp"
+
+namespace gemmjit::amd {
+
+constexpr int max_lds_bytes = 64 << 10;
+constexpr int max_registers = 256;  // for each lane, with two waves on a SIMD
+constexpr int simds = 4;            // in a unit: a compute unit of CDNA, or a pair of them on RDNA
+constexpr int load_bytes = 16;
+constexpr double launch_us = 4;
+
+enum class Generation { cdna2, cdna3, cdna4, rdna3, rdna4 };
+
+// Rates are a fair share of the data sheets' peaks, not measurements. They only rank plans.
+struct Gpu {
+  Generation generation = Generation::cdna3;
+  int wave = 64;
+  int chiplets = 1;
+  int lds_bytes = max_lds_bytes;  // in a unit
+  double cycles_per_us = 0;
+  double bytes_per_us = 0;
+};
+
+std::optional<Gpu> gpu_of(const Target& target);
+constexpr bool is_cdna(const Gpu& gpu) { return gpu.wave == 64; }
+
+struct Instruction {
+  int size = 0;  // its m and n
+  int k = 0;
+  int blocks = 1;
+  int input_bytes = 0;      // of an element, once widened
+  int k_groups = 1;         // of lanes that give different k
+  int flops_per_cycle = 0;  // of a unit
+};
+
+// The instructions that can multiply the problem's types, the usual one first.
+std::vector<Instruction> instructions(const Gpu& gpu, const Problem& problem);
+
+// The one of them that a plan names.
+std::optional<Instruction> instruction_of(const Gpu& gpu, const Problem& problem, const Plan& plan);
+
+// A plan with the instruction and the tile order filled in.
+Plan base_plan(const Gpu& gpu, const Instruction& instruction);
+
+// A or B, as templates/amd/operand.cuh sees it: a line is a row of op(A) or a column of op(B).
+struct Side {
+  Operand operand;
+  bool k_contiguous = false;
+  int lines = 0;   // in a tile
+  int vector = 0;  // elements in a load
+};
+std::array<Side, 2> sides(const Problem& problem, const Plan& plan);
+
+int threads(const Gpu& gpu, const Plan& plan);
+
+// Workgroups that fit on a unit.
+int occupancy(const Gpu& gpu, const Plan& plan, int registers, int lds_bytes);
+
+// The limits that all the families share: of the grid, of scratch memory, and of templates/amd/operand.cuh.
+std::string_view shared_refusal(const Gpu& gpu, const Problem& problem, const Plan& plan);
+
+Schedule schedule(const Problem& problem, const Target& target, const Plan& plan);
+
+}  // namespace gemmjit::amd

@@ -1,0 +1,101 @@
+// Plans for templates/amd/skinny.cuh.
+#include <algorithm>
+
+#include "jit/families/amd_gpu.hpp"
+#include "jit/families/tiled.hpp"
+#include "jit/integers.hpp"
+
+namespace gemmjit {
+namespace amd {
+namespace {
+
+// The k that a wave's lanes cover when each loads at least 16 bytes of both operands.
+int least_tile_k(const Problem& p, const Plan& plan, const Instruction& mma) {
+  const auto [a, b] = sides(p, plan);
+  return std::max(mma.k, mma.k_groups * std::max(a.vector, b.vector));
+}
+
+int least_lines(const Side& side, const Instruction& mma) { return mma.size * (side.k_contiguous ? 1 : side.vector); }
+
+int lds_bytes(const Problem& p, const Plan& plan) {
+  return plan.waves_k * plan.tile_m * plan.tile_n * size_of(accumulator(p));
+}
+
+int step_bytes(const Problem& p, const Plan& plan) {
+  return (plan.tile_m * size_of(p.a.type) + plan.tile_n * size_of(p.b.type)) * plan.tile_k;
+}
+
+// For each lane: sums, a step's loads with their offsets, the pieces made of them, and some to spare.
+int registers(const Gpu& gpu, const Problem& p, const Plan& plan, const Instruction& mma) {
+  constexpr int spare = 32;
+  const int lanes = mma.size * mma.k_groups;  // that hold different operands
+  const int pieces = (plan.tile_m + plan.tile_n) * least_tile_k(p, plan, mma) * mma.input_bytes / lanes / 4;
+  return spare + plan.tile_m * plan.tile_n / gpu.wave * size_of(accumulator(p)) / 4 +
+         step_bytes(p, plan) / lanes / load_bytes * 5 + pieces;
+}
+
+std::vector<Plan> candidates(const Problem& p, const Target& target) {
+  constexpr int64_t thin = 16;
+  const std::optional<Gpu> gpu = gpu_of(target);
+  if (!gpu || std::min(p.m, p.n) > thin) return {};
+  const std::vector<Instruction> all = instructions(*gpu, p);
+  if (all.empty()) return {};
+  const Instruction& mma = all.front();
+
+  Plan plan = base_plan(*gpu, mma);
+  plan.swap = p.n > thin ? 1 : 0;
+  const auto [a, b] = sides(p, plan);
+  if (!(plan.swap == 1 ? a : b).k_contiguous) return {};
+  plan.tile_m = least_lines(a, mma);
+  plan.tile_n = least_lines(b, mma);
+  // Enough loads in flight to cover the memory's latency: a transposed operand has them already.
+  const bool along_k = a.k_contiguous && b.k_contiguous;
+  plan.tile_k = least_tile_k(p, plan, mma) * (along_k ? 4 : 1);
+  plan.waves_k = along_k ? 8 : 4;
+  std::vector<Plan> plans;
+  add_with_splits(plans, plan, p, target);
+  return plans;
+}
+
+std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
+  const std::optional<Gpu> gpu = gpu_of(target);
+  if (!gpu) return "the skinny family needs an AMD GPU with matrix instructions";
+  if (const std::string_view reason = shared_refusal(*gpu, p, plan); !reason.empty()) return reason;
+  const Instruction mma = instruction_of(*gpu, p, plan).value();
+  if (plan.waves_m != 1 || plan.waves_n != 1 || plan.stages != 1 || plan.swap > 1 || mma.blocks != 1) {
+    return "it has waves along k only, one stage, one block, and a swap of 0 or 1";
+  }
+  if (plan.tile_k < least_tile_k(p, plan, mma)) return "the K tile is shorter than one load in every lane";
+  for (const Side& side : sides(p, plan)) {
+    if (side.lines % least_lines(side, mma) != 0) return "the tile is not made of whole loads in every lane";
+  }
+  if (lds_bytes(p, plan) > max_lds_bytes) return "the waves' sums do not fit in LDS";
+  return registers(*gpu, p, plan, mma) <= max_registers ? "" : "the tile does not fit in registers";
+}
+
+Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
+  constexpr double load_bytes_per_cycle = 64;
+  constexpr double load_latency_us = 0.8;
+  const Gpu gpu = gpu_of(target).value();
+  const Instruction mma = instruction_of(gpu, p, plan).value();
+  const double multiply = 2.0 * plan.tile_m * plan.tile_n * plan.tile_k / mma.flops_per_cycle;
+  return tiled_estimate(p, target, plan,
+                        {.step_us = std::max(multiply, step_bytes(p, plan) / load_bytes_per_cycle) / gpu.cycles_per_us,
+                         .step_latency_us = load_latency_us / plan.waves_k,
+                         .store_us = lds_bytes(p, plan) / load_bytes_per_cycle / gpu.cycles_per_us,
+                         .occupancy = occupancy(gpu, plan, registers(gpu, p, plan, mma), lds_bytes(p, plan)),
+                         .launch_us = launch_us,
+                         .bytes_per_us = gpu.bytes_per_us});
+}
+
+}  // namespace
+}  // namespace amd
+
+extern const Family skinny_family{.name = "skinny",
+                                  .file = "amd/skinny.cuh",
+                                  .candidates = amd::candidates,
+                                  .refusal = amd::refusal,
+                                  .estimate = amd::estimate,
+                                  .schedule = amd::schedule};
+
+}  // namespace gemmjit

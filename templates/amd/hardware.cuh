@@ -1,0 +1,144 @@
+// AMD's instructions other than the matrix ones, each behind a name, and the registers that they work on.
+#pragma once
+
+#include "common/constants.cuh"
+#include "common/numbers.cuh"
+
+#define GEMMJIT_CDNA (GEMMJIT_ARCH < 0x1000)
+#define GEMMJIT_GFX11 (GEMMJIT_ARCH >> 8 == 0x11)
+#define GEMMJIT_GFX12 (GEMMJIT_ARCH >> 8 == 0x12)
+
+namespace gemmjit::kernel {
+
+constexpr int WAVE = GEMMJIT_CDNA ? 64 : 32;
+constexpr int THREADS = WAVES_M * WAVES_N * WAVES_K * WAVE;
+constexpr int WAVES_PER_SIMD = 2;  // at least, which leaves each 256 registers
+
+#ifdef __AMDGCN_WAVEFRONT_SIZE
+static_assert(__AMDGCN_WAVEFRONT_SIZE == WAVE, "the layouts of the matrix instructions hold for this wave size only");
+#endif
+
+template <class T, int COUNT>
+using Vector __attribute__((vector_size(sizeof(T) * COUNT))) = T;
+
+// Consecutive registers. Operands travel as these whatever their type, so that the compiler leaves them packed.
+template <int COUNT>
+struct Words {
+  u32 at[COUNT];
+
+  template <int PART>
+  GEMMJIT_INLINE Words<PART> part(int index) const {
+    Words<PART> words;
+#pragma unroll
+    for (int i = 0; i < PART; ++i) words.at[i] = at[index * PART + i];
+    return words;
+  }
+
+  template <int PART>
+  GEMMJIT_INLINE void set_part(int index, const Words<PART>& words) {
+#pragma unroll
+    for (int i = 0; i < PART; ++i) at[index * PART + i] = words.at[i];
+  }
+};
+
+GEMMJIT_INLINE u32 lane_id() { return threadIdx.x % WAVE; }
+
+// In a scalar register, so that a branch on it is taken by the whole wave.
+GEMMJIT_INLINE u32 wave_id() { return __builtin_amdgcn_readfirstlane(threadIdx.x / WAVE); }
+
+// Each byte of the selector picks one of the eight bytes of high:low.
+GEMMJIT_INLINE u32 pick_bytes(u32 high, u32 low, u32 selector) { return __builtin_amdgcn_perm(high, low, selector); }
+
+// The same value, but the compiler cannot tell. What is computed from it stays in the loop, where hoisting it would
+// cost more registers than it saves instructions.
+GEMMJIT_INLINE u32 opaque(u32 value) {
+#ifndef GEMMJIT_SIMULATOR
+  asm volatile("" : "+v"(value));
+#endif
+  return value;
+}
+
+// The hardware loads 16 bytes from any address. `ONCE` marks data that should not displace any other from the caches.
+template <int ALIGN, bool ONCE, class Word = u32>
+GEMMJIT_INLINE Words<4> global_load(const char* address) {
+  // Only a typedef can lower an alignment, and only that of a dependent type by a dependent amount.
+  typedef Word Loaded __attribute__((vector_size(16), aligned(ALIGN)));  // NOLINT(modernize-use-using)
+  // NOLINTNEXTLINE(modernize-use-auto): deduction would drop the alignment
+  const Loaded* source = reinterpret_cast<const Loaded*>(address);
+  const Vector<u32, 4> loaded = ONCE ? __builtin_nontemporal_load(source) : *source;
+  return bit_cast<Words<4>>(loaded);
+}
+
+template <int COUNT>
+GEMMJIT_INLINE Words<COUNT> lds_read(const char* address) {
+  const Vector<u32, COUNT> words = *reinterpret_cast<const Vector<u32, COUNT>*>(address);
+  return bit_cast<Words<COUNT>>(words);
+}
+
+template <int COUNT>
+GEMMJIT_INLINE void lds_write(char* address, const Words<COUNT>& words) {
+  *reinterpret_cast<Vector<u32, COUNT>*>(address) = bit_cast<Vector<u32, COUNT>>(words);
+}
+
+// Keeps the compiler's scheduler from moving instructions past this point.
+GEMMJIT_INLINE void schedule_fence() {
+#if __has_builtin(__builtin_amdgcn_sched_barrier)
+  __builtin_amdgcn_sched_barrier(0);
+#endif
+}
+
+// A barrier that orders LDS only. Unlike __syncthreads, it lets global loads stay in flight.
+GEMMJIT_INLINE void lds_barrier() {
+  schedule_fence();
+#if defined(GEMMJIT_SIMULATOR)
+  __syncthreads();
+#elif GEMMJIT_GFX12
+  asm volatile("s_wait_dscnt 0x0\n\ts_barrier_signal -1\n\ts_barrier_wait -1" ::: "memory");
+#else
+  asm volatile("s_waitcnt lgkmcnt(0)\n\ts_barrier" ::: "memory");
+#endif
+  schedule_fence();
+}
+
+// Of the waves that share a SIMD, the one with the highest priority issues first.
+template <int PRIORITY>
+GEMMJIT_INLINE void set_priority() {
+  __builtin_amdgcn_s_setprio(PRIORITY);
+}
+
+// The fp8 encodings that this architecture's instructions take.
+#if GEMMJIT_ARCH == 0x942
+using Fp8 = e4m3fnuz;
+using Bf8 = e5m2fnuz;
+#elif GEMMJIT_ARCH == 0x950 || GEMMJIT_GFX12
+using Fp8 = e4m3;
+using Bf8 = e5m2;
+#else
+struct Fp8;
+struct Bf8;
+#endif
+
+template <class T>
+constexpr bool is_native_fp8 = same<T, Fp8> || same<T, Bf8>;
+
+// The values of the two fp8s in one half of a word.
+template <class T, bool UPPER>
+GEMMJIT_INLINE Vector<f32, 2> widen_pair(u32 word) {
+#if GEMMJIT_ARCH == 0x942 || GEMMJIT_ARCH == 0x950
+  if constexpr (same<T, Fp8>) return __builtin_amdgcn_cvt_pk_f32_fp8(word, UPPER);
+  if constexpr (same<T, Bf8>) return __builtin_amdgcn_cvt_pk_f32_bf8(word, UPPER);
+#endif
+  const u32 half = UPPER ? word >> 16 : word;
+  return Vector<f32, 2>{widen(T{static_cast<u8>(half)}), widen(T{static_cast<u8>(half >> 8)})};
+}
+
+// Two values that are exact in a 16-bit type, packed in a word.
+template <class T>
+GEMMJIT_INLINE u32 pack_exact(Vector<f32, 2> pair) {
+  const f32 low = pair[0];
+  const f32 high = pair[1];
+  if constexpr (same<T, bf16>) return pick_bytes(bit_cast<u32>(high), bit_cast<u32>(low), 0x07060302);
+  return bit_cast<u32>(__builtin_amdgcn_cvt_pkrtz(low, high));
+}
+
+}  // namespace gemmjit::kernel

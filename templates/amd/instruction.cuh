@@ -1,0 +1,84 @@
+// The matrix instruction that the plan names: what it takes, where it leaves its sums, and the call itself.
+//
+// A lane gives the instruction a few consecutive k of one line (a row of A or a column of B). Which k those really are
+// does not matter, so long as A and B agree; the kernels use that to feed several instructions from one 16-byte load.
+#pragma once
+
+#include "amd/hardware.cuh"
+
+namespace gemmjit::kernel {
+
+// The type in which an operand enters the instruction. An fp8 is widened, exactly, unless both have an instruction.
+template <class T, class Other>
+using Input = Choose<sizeof(T) != 1 || same<T, i8> || (is_native_fp8<T> && is_native_fp8<Other>), T,
+                     Choose<sizeof(Other) == 2, Other, bf16>>;
+using InputA = Input<TypeA, TypeB>;
+using InputB = Input<TypeB, TypeA>;
+constexpr int INPUT_BYTES = sizeof(InputA);
+
+struct Mma {
+  static_assert(MMA_M == MMA_N && sizeof(InputA) == sizeof(InputB));
+  static constexpr int SIZE = MMA_M;
+  // The groups of lanes that give different k. On gfx11 both halves of a wave give all of them.
+  static constexpr int K_GROUPS = GEMMJIT_GFX11 ? 1 : WAVE / (SIZE * MMA_BLOCKS);
+  static constexpr int OPERAND_WORDS = MMA_K / K_GROUPS * INPUT_BYTES / 4;
+  static constexpr int SUMS = SIZE * SIZE * MMA_BLOCKS / WAVE;
+  // The consecutive rows that a lane's sums cover.
+  static constexpr int RUN = GEMMJIT_GFX11 || same<Acc, f64> ? 1 : GEMMJIT_GFX12 ? 8 : 4;
+
+  using Operand = Words<OPERAND_WORDS>;
+  using Sums = Vector<Acc, SUMS>;
+
+  // What this lane gives. Its line is also the column of its sums.
+  static GEMMJIT_INLINE u32 line() { return lane_id() % SIZE; }
+  static GEMMJIT_INLINE u32 block() { return lane_id() / SIZE % MMA_BLOCKS; }
+  static GEMMJIT_INLINE u32 k_group() { return lane_id() / (SIZE * MMA_BLOCKS) % K_GROUPS; }
+
+  // The row of one of this lane's sums, counted through the blocks one after another.
+  static GEMMJIT_INLINE u32 row(int sum) { return (sum / RUN * (WAVE / SIZE) + lane_id() / SIZE) * RUN + sum % RUN; }
+};
+
+#define GEMMJIT_OPERANDS(...) bit_cast<__VA_ARGS__>(a), bit_cast<__VA_ARGS__>(b)
+#define GEMMJIT_MFMA(name, ...) __builtin_amdgcn_mfma_##name(GEMMJIT_OPERANDS(__VA_ARGS__), c, 0, 0, 0)
+#define GEMMJIT_WMMA(name, ...) __builtin_amdgcn_wmma_##name(GEMMJIT_OPERANDS(__VA_ARGS__), c)
+#define GEMMJIT_SIGNED_WMMA(name, ...) \
+  __builtin_amdgcn_wmma_##name(true, bit_cast<__VA_ARGS__>(a), true, bit_cast<__VA_ARGS__>(b), c, false)
+
+// a b + c. A template, so that only the line for the plan's instruction is compiled.
+template <class Operand, class Sums, class A = InputA, class B = InputB, int SIZE = MMA_M, int DEPTH = MMA_K>
+GEMMJIT_INLINE Sums mma(const Operand& a, const Operand& b, Sums c) {
+  // clang-format off
+#if GEMMJIT_CDNA
+  if constexpr (same<A, f32> && SIZE == 32 && DEPTH == 2) return GEMMJIT_MFMA(f32_32x32x2f32, f32);
+  if constexpr (same<A, f32> && SIZE == 16 && DEPTH == 4) return GEMMJIT_MFMA(f32_16x16x4f32, f32);
+  if constexpr (same<A, f32> && SIZE == 32 && DEPTH == 1) return GEMMJIT_MFMA(f32_32x32x1f32, f32);
+  if constexpr (same<A, f32> && SIZE == 16 && DEPTH == 1) return GEMMJIT_MFMA(f32_16x16x1f32, f32);
+  if constexpr (same<A, f32> && SIZE == 4)                return GEMMJIT_MFMA(f32_4x4x1f32, f32);
+  if constexpr (same<A, f16> && SIZE == 32)               return GEMMJIT_MFMA(f32_32x32x8f16, Vector<_Float16, 4>);
+  if constexpr (same<A, f16> && SIZE == 16)               return GEMMJIT_MFMA(f32_16x16x16f16, Vector<_Float16, 4>);
+  if constexpr (same<A, bf16> && SIZE == 32)              return GEMMJIT_MFMA(f32_32x32x8bf16_1k, Vector<short, 4>);
+  if constexpr (same<A, bf16> && SIZE == 16)              return GEMMJIT_MFMA(f32_16x16x16bf16_1k, Vector<short, 4>);
+  if constexpr (same<A, f64>)                             return GEMMJIT_MFMA(f64_16x16x4f64, f64);
+  if constexpr (same<A, i8> && DEPTH == 16)               return GEMMJIT_MFMA(i32_16x16x16i8, int);
+  if constexpr (same<A, i8> && DEPTH == 32)               return GEMMJIT_MFMA(i32_16x16x32_i8, long);
+  if constexpr (same<A, Fp8> && same<B, Fp8>)             return GEMMJIT_MFMA(f32_16x16x32_fp8_fp8, long);
+  if constexpr (same<A, Fp8> && same<B, Bf8>)             return GEMMJIT_MFMA(f32_16x16x32_fp8_bf8, long);
+  if constexpr (same<A, Bf8> && same<B, Fp8>)             return GEMMJIT_MFMA(f32_16x16x32_bf8_fp8, long);
+  if constexpr (same<A, Bf8> && same<B, Bf8>)             return GEMMJIT_MFMA(f32_16x16x32_bf8_bf8, long);
+#elif GEMMJIT_GFX11
+  if constexpr (same<A, f16>)                 return GEMMJIT_WMMA(f32_16x16x16_f16_w32, Vector<_Float16, 16>);
+  if constexpr (same<A, bf16>)                return GEMMJIT_WMMA(f32_16x16x16_bf16_w32, Vector<short, 16>);
+  if constexpr (same<A, i8>)                  return GEMMJIT_SIGNED_WMMA(i32_16x16x16_iu8_w32, Vector<int, 4>);
+#else
+  if constexpr (same<A, f16>)                 return GEMMJIT_WMMA(f32_16x16x16_f16_w32_gfx12, Vector<_Float16, 8>);
+  if constexpr (same<A, bf16>)                return GEMMJIT_WMMA(f32_16x16x16_bf16_w32_gfx12, Vector<short, 8>);
+  if constexpr (same<A, i8>)                  return GEMMJIT_SIGNED_WMMA(i32_16x16x16_iu8_w32_gfx12, Vector<int, 2>);
+  if constexpr (same<A, Fp8> && same<B, Fp8>) return GEMMJIT_WMMA(f32_16x16x16_fp8_fp8_w32_gfx12, Vector<int, 2>);
+  if constexpr (same<A, Fp8> && same<B, Bf8>) return GEMMJIT_WMMA(f32_16x16x16_fp8_bf8_w32_gfx12, Vector<int, 2>);
+  if constexpr (same<A, Bf8> && same<B, Fp8>) return GEMMJIT_WMMA(f32_16x16x16_bf8_fp8_w32_gfx12, Vector<int, 2>);
+  if constexpr (same<A, Bf8> && same<B, Bf8>) return GEMMJIT_WMMA(f32_16x16x16_bf8_bf8_w32_gfx12, Vector<int, 2>);
+#endif
+  // clang-format on
+}
+
+}  // namespace gemmjit::kernel

@@ -1,0 +1,136 @@
+// Brings A and B from global memory into registers, 16 bytes a load whatever their alignment or size. A line is a row
+// of op(A) or a column of op(B); a step is one K tile.
+//
+// No load has a branch. One that would pass the end of its operand is moved back to end there, and what it brought is
+// later shifted down by as much, which also turns every k beyond the last into zeros. A line beyond the last repeats
+// one inside, or reads on into the next k; its sums are never stored.
+#pragma once
+
+#include "amd/instruction.cuh"
+#include "amd/job.cuh"
+
+namespace gemmjit::kernel {
+
+constexpr int LOAD_BYTES = 16;
+
+GEMMJIT_INLINE Words<4> shifted_down(const Words<4>& words, u32 bytes) {
+  const u64 first = u64{words.at[1]} << 32 | words.at[0];
+  const u64 second = u64{words.at[3]} << 32 | words.at[2];
+  const u64 lower = bytes < 8 ? first : bytes < 16 ? second : 0;
+  const u64 upper = bytes < 8 ? second : 0;
+  const u32 bits = bytes % 8 * 8;
+  const u64 low = lower >> bits | upper << 1 << (63 - bits);
+  const u64 high = upper >> bits;
+  return {{static_cast<u32>(low), static_cast<u32>(low >> 32), static_cast<u32>(high), static_cast<u32>(high >> 32)}};
+}
+
+// The LINES lines of an operand that a tile needs. The operand holds at least one load's worth of k, and the planner
+// sees to it that offsets within a step fit in 31 bits.
+template <class T, class Wide, bool K_CONTIGUOUS_, int LINES_, i64 SIZE, int ALIGN>
+struct Operand {
+  static constexpr bool K_CONTIGUOUS = K_CONTIGUOUS_;
+  static constexpr int LINES = LINES_;
+  static constexpr int BYTES = sizeof(T);
+  static constexpr int VECTOR = LOAD_BYTES / BYTES;  // elements in a load
+  static constexpr bool OVERRUNS = ragged<K, TILE_K> || (!K_CONTIGUOUS && ragged<SIZE, VECTOR>);
+  using Widened = Words<VECTOR * INPUT_BYTES / 4>;
+
+  // Where a load lies in any step. Only `along` can overrun; it is one load too large, so that moving back leaves it
+  // positive.
+  struct Place {
+    u32 across, along;
+  };
+
+  const char* corner;
+  u32 ld_bytes;
+  u32 last_line;  // that a load may start at
+  i64 end;        // in bytes from the corner: of the line, or of the whole matrix if lines are contiguous
+
+  GEMMJIT_INLINE Operand(const void* data, i64 offset, i64 ld, i64 first_line, i64 size, i64 k)
+      : corner(static_cast<const char*>(data) + (offset + first_line * (K_CONTIGUOUS ? ld : 1)) * BYTES),
+        ld_bytes(static_cast<u32>(ld * BYTES)),
+        last_line((ragged<SIZE, LINES> ? lesser<i64>(size - first_line, LINES) : LINES) - 1),
+        end((K_CONTIGUOUS ? k : (k - 1) * ld + size - first_line) * BYTES) {
+    if (!K_CONTIGUOUS) last_line -= last_line % VECTOR;
+  }
+
+  GEMMJIT_INLINE Place place(u32 line, u32 k) const {
+    line = lesser(line, last_line);
+    if (K_CONTIGUOUS) return {line * ld_bytes, k * BYTES + LOAD_BYTES};
+    return {0, k * ld_bytes + line * BYTES + LOAD_BYTES};
+  }
+
+  GEMMJIT_INLINE i64 offset_of(u32 step) const { return i64{step} * (TILE_K * (K_CONTIGUOUS ? BYTES : ld_bytes)); }
+  GEMMJIT_INLINE u32 limit_of(u32 step) const {
+    return static_cast<u32>(lesser<i64>(end - offset_of(step), 0x7fffffff));
+  }
+
+  template <bool ONCE = false>
+  GEMMJIT_INLINE Words<4> load(u32 step, Place at) const {
+    const u32 along = OVERRUNS ? lesser(at.along, limit_of(step)) : at.along;
+    return global_load<(OVERRUNS ? BYTES : ALIGN), ONCE>(corner + offset_of(step) - LOAD_BYTES +
+                                                         opaque(at.across + along));
+  }
+
+  // Whether any load of the step was moved back. It is the same for all lanes.
+  GEMMJIT_INLINE bool moves_back(u32 step) const {
+    return OVERRUNS && place(LINES, TILE_K - (K_CONTIGUOUS ? VECTOR : 1)).along > limit_of(step);
+  }
+
+  GEMMJIT_INLINE Words<4> restored(const Words<4>& loaded, u32 step, Place at) const {
+    return shifted_down(loaded, at.along - lesser(at.along, limit_of(step)));
+  }
+
+  static GEMMJIT_INLINE Widened widened(const Words<4>& loaded) {
+    if constexpr (same<T, Wide>) {
+      return loaded;
+    } else {
+      Widened wide;
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        wide.at[2 * i] = pack_exact<Wide>(widen_pair<T, false>(loaded.at[i]));
+        wide.at[2 * i + 1] = pack_exact<Wide>(widen_pair<T, true>(loaded.at[i]));
+      }
+      return wide;
+    }
+  }
+
+  // Transposes: from loads of VECTOR lines at DEPTH consecutive k, the DEPTH elements of one line.
+  template <int DEPTH>
+  static GEMMJIT_INLINE Words<DEPTH * INPUT_BYTES / 4> line_of(const Widened (&rows)[DEPTH], int line) {
+    Words<DEPTH * INPUT_BYTES / 4> words;
+    const int source = line * INPUT_BYTES / 4;
+#pragma unroll
+    for (int i = 0; i < DEPTH * INPUT_BYTES / 4; ++i) {
+      if constexpr (INPUT_BYTES >= 4) {
+        words.at[i] = rows[i * 4 / INPUT_BYTES].at[source + i % (INPUT_BYTES / 4)];
+      } else if constexpr (INPUT_BYTES == 2) {
+        words.at[i] = pair_halves(rows[2 * i].at[source], rows[2 * i + 1].at[source], line % 2);
+      } else {
+        // The first two picks also serve the neighbouring line.
+        const u32 selector = line % 4 < 2 ? 0x05010400 : 0x07030602;
+        words.at[i] =
+            pair_halves(pick_bytes(rows[4 * i + 1].at[source], rows[4 * i].at[source], selector),
+                        pick_bytes(rows[4 * i + 3].at[source], rows[4 * i + 2].at[source], selector), line % 2);
+      }
+    }
+    return words;
+  }
+
+  static GEMMJIT_INLINE u32 pair_halves(u32 first, u32 second, int half) {
+    return pick_bytes(second, first, half == 0 ? 0x05040100 : 0x07060302);
+  }
+};
+
+using OperandA = Operand<TypeA, InputA, TRANS_A, TILE_M, M, ALIGN_A>;
+using OperandB = Operand<TypeB, InputB, !TRANS_B, TILE_N, N, ALIGN_B>;
+
+GEMMJIT_INLINE OperandA operand_a(const Arguments& args, const Shape& shape, const Job& job) {
+  return {args.a, job.batch * shape.stride_a, shape.lda, job.row, shape.m, shape.k};
+}
+
+GEMMJIT_INLINE OperandB operand_b(const Arguments& args, const Shape& shape, const Job& job) {
+  return {args.b, job.batch * shape.stride_b, shape.ldb, job.column, shape.n, shape.k};
+}
+
+}  // namespace gemmjit::kernel

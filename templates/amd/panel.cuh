@@ -1,0 +1,135 @@
+// One operand's K tile on its way through LDS: fetched by all threads, published, and read back as fragments.
+#pragma once
+
+#include "amd/operand.cuh"
+
+namespace gemmjit::kernel {
+
+constexpr int LINE_BYTES = TILE_K * INPUT_BYTES;
+
+// A piece is what a lane holds of one line at a time, and a slice is the k that a wave's pieces cover together.
+constexpr int PIECE_WORDS = greater(Mma::OPERAND_WORDS, lesser(4, LINE_BYTES / 4 / Mma::K_GROUPS));
+constexpr int SLICES = LINE_BYTES / 4 / (PIECE_WORDS * Mma::K_GROUPS);
+using Piece = Words<PIECE_WORDS>;
+
+// Lines are cut into chunks of up to 16 bytes. LDS holds the first chunk of every line, then the second, and so on.
+constexpr int CHUNK_WORDS = lesser(PIECE_WORDS, 4);
+constexpr int CHUNK_BYTES = CHUNK_WORDS * 4;
+constexpr int CHUNKS = LINE_BYTES / CHUNK_BYTES;
+
+constexpr int power_of_two_within(int limit) { return limit < 2 ? 1 : 2 * power_of_two_within(limit / 2); }
+
+struct Position {
+  u32 line;
+  u32 byte;  // along k
+};
+
+template <class Source>
+struct Panel {
+  static constexpr int LINES = Source::LINES;
+  static constexpr int VECTOR = Source::VECTOR;
+  static constexpr int BYTES = LINES * LINE_BYTES;
+
+  // Threads share the tile out in items. Where k is contiguous an item is one load. Elsewhere it is DEPTH loads of the
+  // same lines, which the thread transposes: as many as still leave an item for every thread.
+  static constexpr int LOADS = LINES * TILE_K / VECTOR;
+  static constexpr int DEPTH =
+      Source::K_CONTIGUOUS
+          ? 1
+          : greater(4 / INPUT_BYTES, lesser(power_of_two_within(LOADS / THREADS), CHUNK_BYTES / INPUT_BYTES));
+  static constexpr int ITEMS = LOADS / DEPTH;
+  static constexpr int ROUNDS = ceil_div(ITEMS, THREADS);
+  static_assert(LINES % 8 == 0 && (Source::K_CONTIGUOUS ? TILE_K : LINES) % VECTOR == 0);
+
+  Source source;
+  Words<4> fetched[ROUNDS][DEPTH];
+
+  // Neighbouring threads load neighbouring bytes, 128 of them where the tile allows.
+  static GEMMJIT_INLINE Position position_of(u32 item) {
+    if constexpr (Source::K_CONTIGUOUS) {
+      return {item / (TILE_K / VECTOR), item % (TILE_K / VECTOR) * VECTOR * INPUT_BYTES};
+    } else {
+      constexpr u32 SIDE_BY_SIDE = lesser(8, (LINES / VECTOR) & -(LINES / VECTOR));
+      const u32 rest = item / SIDE_BY_SIDE;
+      return {(rest / (TILE_K / DEPTH) * SIDE_BY_SIDE + item % SIDE_BY_SIDE) * VECTOR,
+              rest % (TILE_K / DEPTH) * DEPTH * INPUT_BYTES};
+    }
+  }
+
+  // Eight lines' chunks span the banks once. They change places by the chunk's number, which spreads a write along k,
+  // and by their own group's, which spreads a transposing write. Reads of neighbouring lines stay apart under both.
+  static GEMMJIT_INLINE u32 swizzle(Position at) {
+    const u32 by_chunk = at.byte / CHUNK_BYTES * greater(1, 8 / CHUNKS);
+    const u32 by_group = Source::K_CONTIGUOUS ? 0 : at.line / greater(8, VECTOR);
+    return (at.line ^ by_chunk ^ by_group) % 8 * CHUNK_BYTES + at.byte % CHUNK_BYTES;
+  }
+  static GEMMJIT_INLINE u32 group_offset(Position at) {
+    return (at.byte / CHUNK_BYTES * LINES + at.line / 8 * 8) * CHUNK_BYTES;
+  }
+
+  // The offset of the sum of two positions that have no bit in common. The constant one costs an XOR at most: the rest
+  // of it fits in the instruction.
+  static GEMMJIT_INLINE u32 offset(u32 stage, Position lane, Position constant) {
+    return ((stage + group_offset(lane) + swizzle(lane)) ^ swizzle(constant)) + group_offset(constant);
+  }
+
+  GEMMJIT_INLINE typename Source::Place place(int round, int row) const {
+    const Position at = position_of(threadIdx.x + round * THREADS);
+    return source.place(at.line, at.byte / INPUT_BYTES + row);
+  }
+
+  GEMMJIT_INLINE void fetch(u32 step) {
+#pragma unroll
+    for (int i = 0; i < ROUNDS * DEPTH; ++i)
+      fetched[i / DEPTH][i % DEPTH] = source.load(step, place(i / DEPTH, i % DEPTH));
+  }
+
+  // Writes what was fetched for this step, `stage` bytes into the panel's LDS.
+  GEMMJIT_INLINE void publish(char* lds, u32 stage, u32 step) {
+    if (source.moves_back(step)) {
+#pragma unroll
+      for (int i = 0; i < ROUNDS * DEPTH; ++i) {
+        Words<4>& words = fetched[i / DEPTH][i % DEPTH];
+        words = source.restored(words, step, place(i / DEPTH, i % DEPTH));
+      }
+    }
+#pragma unroll
+    for (int round = 0; round < ROUNDS; ++round) {
+      if ((round + 1) * THREADS <= ITEMS || threadIdx.x + round * THREADS < ITEMS) publish_item(lds, stage, round);
+    }
+  }
+
+  GEMMJIT_INLINE void publish_item(char* lds, u32 stage, int round) const {
+    const Position mine = position_of(threadIdx.x);
+    const Position first = position_of(round * THREADS);
+    typename Source::Widened rows[DEPTH];
+#pragma unroll
+    for (int row = 0; row < DEPTH; ++row) rows[row] = Source::widened(fetched[round][row]);
+    if constexpr (Source::K_CONTIGUOUS) {
+#pragma unroll
+      for (u32 chunk = 0; chunk < sizeof(rows) / CHUNK_BYTES; ++chunk) {
+        lds_write(lds + offset(stage, mine, {first.line, first.byte + chunk * CHUNK_BYTES}),
+                  rows[0].template part<CHUNK_WORDS>(chunk));
+      }
+    } else {
+#pragma unroll
+      for (int line = 0; line < VECTOR; ++line) {
+        lds_write(lds + offset(stage, mine, {first.line + line, first.byte}), Source::line_of(rows, line));
+      }
+    }
+  }
+
+  // This lane's piece of a slice of line `own_line + first_line`, of which the second is a constant.
+  static GEMMJIT_INLINE Piece read(const char* lds, u32 stage, u32 own_line, u32 first_line, int slice) {
+    const Position mine{own_line, Mma::k_group() * PIECE_WORDS * 4};
+    Piece piece;
+#pragma unroll
+    for (u32 chunk = 0; chunk < PIECE_WORDS / CHUNK_WORDS; ++chunk) {
+      const Position constant{first_line, slice * (LINE_BYTES / SLICES) + chunk * CHUNK_BYTES};
+      piece.set_part(chunk, lds_read<CHUNK_WORDS>(lds + offset(stage, mine, constant)));
+    }
+    return piece;
+  }
+};
+
+}  // namespace gemmjit::kernel

@@ -1,0 +1,127 @@
+// The MFMA and WMMA families, which differ only in their instruction (amd/instruction.cuh).
+//
+// Every wave loads, multiplies and stores. While one K tile is multiplied out of LDS the next waits in registers or,
+// with two stages, in the other half of LDS with a third on its way. Eight waves on CDNA run as two halves, one barrier
+// apart: each SIMD then has one wave moving data while its other multiplies.
+#pragma once
+
+#include "amd/fragments.cuh"
+#include "amd/panel.cuh"
+
+namespace gemmjit::kernel {
+
+using PanelA = Panel<OperandA>;
+using PanelB = Panel<OperandB>;
+constexpr int STAGE_BYTES = PanelA::BYTES + PanelB::BYTES;
+constexpr int LDS_BYTES = greater(STAGES * STAGE_BYTES, BAND_BYTES);
+constexpr bool STAGGERED = GEMMJIT_CDNA && THREADS == 8 * WAVE;
+static_assert(STAGES == 1 || STAGES == 2);
+
+// The instructions that multiply one slice.
+constexpr int FRAGMENTS = BANDS_M * BANDS_N;
+constexpr int PRODUCTS = PIECE_WORDS / Mma::OPERAND_WORDS * FRAGMENTS;
+
+struct Slice {
+  Piece a[BANDS_M];
+  Piece b[BANDS_N];
+
+  GEMMJIT_INLINE Slice(const char* lds, u32 stage, int slice) {
+    const u32 row = block_row(Mma::block()) + Mma::line();
+    const u32 column = block_column(Mma::block()) + Mma::line();
+#pragma unroll
+    for (int i = 0; i < BANDS_M; ++i) a[i] = PanelA::read(lds, stage, row, i * BAND_M, slice);
+#pragma unroll
+    for (int j = 0; j < BANDS_N; ++j) b[j] = PanelB::read(lds + PanelA::BYTES, stage, column, j * BAND_N, slice);
+  }
+
+  // Products that add to the same sums are as far apart as can be.
+  template <int BEGIN = 0, int END = PRODUCTS>
+  GEMMJIT_INLINE void multiply(TileSums& sums) const {
+    if (STAGGERED) set_priority<1>();
+#pragma unroll
+    for (u32 product = BEGIN; product < END; ++product) {
+      const u32 i = product % BANDS_M;
+      const u32 j = product / BANDS_M % BANDS_N;
+      const u32 part = product / FRAGMENTS;
+      sums[j][i] = mma(a[i].part<Mma::OPERAND_WORDS>(part), b[j].part<Mma::OPERAND_WORDS>(part), sums[j][i]);
+    }
+    if (STAGGERED) set_priority<0>();
+  }
+};
+
+struct Loader {
+  PanelA a;
+  PanelB b;
+  u32 end;
+
+  GEMMJIT_INLINE void fetch(u32 step) {
+    a.fetch(step);
+    b.fetch(step);
+  }
+
+  // Publishes a step that has been fetched, and fetches the one after.
+  GEMMJIT_INLINE void advance(char* lds, u32 stage, u32 step) {
+    if (step >= end) return;
+    a.publish(lds, stage, step);
+    b.publish(lds + PanelA::BYTES, stage, step);
+    if (step + 1 < end) fetch(step + 1);
+  }
+};
+
+// Where the two halves change between moving data and multiplying.
+GEMMJIT_INLINE void change_over() {
+  if (STAGGERED) lds_barrier();
+}
+
+GEMMJIT_INLINE void multiply_steps(char* lds, Loader& loader, Range<u32> steps, TileSums& sums) {
+  loader.fetch(steps.begin);
+  loader.advance(lds, 0, steps.begin);
+  lds_barrier();
+  const bool trails = STAGGERED && wave_id() >= 4;
+  if (trails) lds_barrier();
+
+  u32 stage = 0;
+#pragma unroll 1
+  for (u32 step = steps.begin; step < steps.end; ++step) {
+#pragma unroll
+    for (int index = 0; index < SLICES - 1; ++index) {
+      const Slice slice(lds, stage, index);
+      change_over();
+      slice.multiply(sums);
+      change_over();
+    }
+    const Slice last(lds, stage, SLICES - 1);
+    if constexpr (STAGES == 2) {
+      stage ^= STAGE_BYTES;
+      loader.advance(lds, stage, step + 1);
+      lds_barrier();
+      last.multiply(sums);
+    } else {
+      // The one stage can be written once both halves have read it, and is read again once both have written.
+      change_over();
+      last.multiply<0, PRODUCTS / 2>(sums);
+      lds_barrier();
+      loader.advance(lds, stage, step + 1);
+      lds_barrier();
+      last.multiply<PRODUCTS / 2, PRODUCTS>(sums);
+    }
+    change_over();
+  }
+  if (STAGGERED && !trails) lds_barrier();
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, WAVES_PER_SIMD) GEMMJIT_KERNEL(const Arguments args) {
+  __shared__ __attribute__((aligned(128))) char lds[LDS_BYTES];
+  const Epilogue epilogue(args);
+  const Job job = job_of(epilogue.shape);
+  if (!is_wanted(job.batch, job.row, job.column, TILE_M, TILE_N)) return;
+
+  TileSums sums{};
+  if (epilogue.multiplies && job.steps.begin < job.steps.end) {
+    Loader loader{{operand_a(args, epilogue.shape, job)}, {operand_b(args, epilogue.shape, job)}, job.steps.end};
+    multiply_steps(lds, loader, job.steps, sums);
+  }
+  Output<LDS_BYTES>::store(lds, sums, epilogue, job);
+}
+
+}  // namespace gemmjit::kernel

@@ -96,12 +96,14 @@ void salvage(const std::string& damaged, const std::string& path, std::chrono::m
 
 Verdict verify(const std::string& path) {
   Verdict verdict;
-  const auto damage = damage_in([&] {
+  try {
     Store store(path, Access::read);
     check_structure(store, verdict);
     check_records(store, verdict);
-  });
-  if (damage) verdict.faults.push_back(*damage);
+  } catch (const Failure& failure) {
+    if (failure.trouble() == Trouble::damaged) verdict.faults.emplace_back(failure.what());
+    if (failure.trouble() != Trouble::damaged && failure.trouble() != Trouble::missing) throw;
+  }
   return verdict;
 }
 

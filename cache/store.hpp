@@ -30,6 +30,7 @@ struct Filter {
   std::string other_than_release;
   bool open_only = false;  // any form but `exact`
   Interval m, n, k, bytes, used;
+  bool operator==(const Filter&) const = default;
 };
 
 enum class Order { none, problem, key, target, largest, newest, last_used, least_used, slowest_compile };

@@ -117,7 +117,7 @@ Cover cover_wishes(const std::vector<Wish>& wishes, const Target& target, Kernel
         }
       }
     } catch (const Error& error) {
-      cover.refused.push_back({w, error.what()});
+      cover.refused[w] = error.what();
     }
   }
   choose_forms(pending);

@@ -1,6 +1,8 @@
 // Chooses the kernels to compile ahead of time: exact ones for a few problems, and a few open ones for many.
 #pragma once
 
+#include <map>
+
 #include "src/kernel_supply.hpp"
 
 namespace gemmjit {
@@ -30,14 +32,9 @@ struct Covering {
   std::vector<Member> members;
 };
 
-struct Refused {
-  size_t wish = 0;
-  std::string reason;
-};
-
 struct Cover {
-  std::vector<Covering> kernels;  // in an order that depends only on the arguments and the tuned plans
-  std::vector<Refused> refused;   // the first failure of each wish that had one
+  std::vector<Covering> kernels;          // in an order that depends only on the arguments and the tuned plans
+  std::map<size_t, std::string> refused;  // the first failure of each wish that had one
 };
 
 Cover cover_wishes(const std::vector<Wish>& wishes, const Target& target, KernelSupply& supply);

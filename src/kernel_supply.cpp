@@ -273,7 +273,7 @@ std::vector<KernelSpec> KernelSupply::stored_open_kernels(const Problem& problem
 
 std::vector<KernelSpec> KernelSupply::cover(const ProblemRange& range, const Target& target) {
   const Cover found = cover_wishes({{.range = range}}, target, *this);
-  if (!found.refused.empty()) throw Error(Cause::unsupported, found.refused.front().reason);
+  if (!found.refused.empty()) throw Error(Cause::unsupported, found.refused.at(0));
   if (!state_->off) {
     state_->tiers.try_write([&](cache::Store& store) {
       store.merge(cache::Request{to_string(range), to_string(target)});

@@ -4,7 +4,8 @@ find_package(nlohmann_json REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main.cpp$")
 add_library(gemmjit_command STATIC ${sources})
-target_link_libraries(gemmjit_command PUBLIC gemmjit_workload gemmjit_bench gemmjit_runtime nlohmann_json::nlohmann_json)
+target_link_libraries(gemmjit_command PUBLIC gemmjit_workload gemmjit_bench gemmjit_cache_tools gemmjit_runtime
+                                             nlohmann_json::nlohmann_json)
 
 add_executable(gemmjit_cli main.cpp)
 set_target_properties(gemmjit_cli PROPERTIES OUTPUT_NAME gemmjit)

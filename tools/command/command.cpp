@@ -11,8 +11,10 @@ namespace gemmjit {
 std::vector<Command> command_table() {
   std::vector<Command> table;
   table.push_back(plan_command());
+  table.push_back(warm_command());
   table.push_back(check_command());
   table.push_back(bench_command());
+  table.push_back(cache_command());
   table.push_back(doctor_command());
   return table;
 }

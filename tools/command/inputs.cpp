@@ -6,10 +6,25 @@
 
 #include "jit/error.hpp"
 #include "src/device.hpp"
+#include "tools/cache/contents.hpp"
 #include "tools/command/terminal.hpp"
 #include "tools/workload/reader.hpp"
 
 namespace gemmjit {
+namespace {
+
+void read_cache(Reader& reader, const std::string& path) {
+  try {
+    std::string lines;
+    for (const cache::Request& request : cache::Store(path, cache::Access::read).requests().whole)
+      lines += request.line + '\n';
+    reader.read_text(path, lines);
+  } catch (const cache::Failure& failure) {
+    reader.refuse(path, failure.what());
+  }
+}
+
+}  // namespace
 
 Workload read_inputs(const Common& common, const std::vector<Target>& targets, InputRules rules) {
   if (common.inputs.empty() && common.lines.empty()) {
@@ -21,7 +36,13 @@ Workload read_inputs(const Common& common, const std::vector<Target>& targets, I
                  .keep_ranges = rules.keep_ranges,
                  .ignore_scalars = rules.ignore_scalars,
                  .report = warn});
-  for (const std::string& path : common.inputs) reader.read_file(path);
+  for (const std::string& path : common.inputs) {
+    if (is_database(path)) {
+      read_cache(reader, path);
+    } else {
+      reader.read_file(path);
+    }
+  }
   reader.read_lines("-e", common.lines);
   Workload workload = reader.finish();
   if (workload.jobs.empty()) throw Error(Cause::invalid_argument, "no problem could be read, so nothing was done");

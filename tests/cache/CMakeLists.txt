@@ -1,0 +1,5 @@
+gemmjit_add_tests(cache gemmjit_runtime gemmjit_cache_tools)
+add_dependencies(cache_tests fake_hiprtc gemmjit_cli)
+
+add_executable(cache_benchmark benchmark/main.cpp)
+target_link_libraries(cache_benchmark PRIVATE gemmjit_cache)

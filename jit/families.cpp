@@ -7,10 +7,17 @@ namespace gemmjit {
 extern const Family mfma_family;
 extern const Family wmma_family;
 extern const Family skinny_family;
+extern const Family wgmma_family;
+extern const Family bf16x3_family;
+extern const Family fma_family;
+extern const Family direct_family;
+extern const Family thin_family;
 extern const Family portable_family;
 
 std::span<const Family* const> families() {
-  static const std::vector<const Family*> all{&mfma_family, &wmma_family, &skinny_family, &portable_family};
+  static const std::vector<const Family*> all{&mfma_family,   &wmma_family,   &skinny_family,
+                                              &wgmma_family,  &bf16x3_family, &fma_family,
+                                              &direct_family, &thin_family,   &portable_family};
   return all;
 }
 

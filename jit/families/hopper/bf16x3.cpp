@@ -1,0 +1,78 @@
+// templates/nvidia/bf16x3.cuh: f32 as three bf16 terms on Hopper's tensor cores.
+#include <algorithm>
+
+#include "jit/families/hopper/costs.hpp"
+#include "jit/families/hopper/ring.hpp"
+
+namespace gemmjit {
+namespace hopper {
+namespace {
+
+constexpr int depth = 32;
+
+bool takes(const Problem& p) { return p.a.type == Type::f32 && p.precision == Precision::standard; }
+
+Needs needs(const Problem& p, const Plan& plan) {
+  const int wide = side_y(p, plan).tile;
+  constexpr int fragments = 24;
+  return {.consumer_registers = sums_per_thread(plan) + wide / 2 + fragments + 20, .instruction_registers = wide / 2 + 30,
+          .converter_registers = 32 + 8 * static_cast<int>(ceil_div(wide, 32)),
+          .y_bytes = wide * depth * 6};
+}
+
+std::vector<Plan> candidates(const Problem& p, const Target& target) {
+  std::vector<Plan> plans;
+  if (!is_hopper(target) || !takes(p)) return plans;
+  for (const int swap : {0, 1}) {
+    for (const int x : {64, 128, 256}) {
+      if (x > 64 && !is_needed(x / 2, swap != 0 ? p.n : p.m)) break;
+      int previous = 0;
+      for (const int y : {16, 32, 48, 64, 80, 96, 104, 112, 128}) {
+        if (!is_needed(previous, swap != 0 ? p.m : p.n)) break;
+        previous = y;
+        add_ring_plans(plans, p, target, oriented(swap, x, y, depth, x == 64 ? 1 : 2), needs);
+      }
+    }
+  }
+  return plans;
+}
+
+std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
+  if (!takes(p)) return "bf16x3 takes f32 in standard precision";
+  if (const auto reason = common_refusal(p, target, plan); !reason.empty()) return reason;
+  const Side y = side_y(p, plan);
+  if (y.waves != 1 || y.tile > 160 || side_x(p, plan).waves > 2)
+    return "one or two consumers take all the columns of the instruction, up to 160";
+  if (plan.tile_k != depth) return "a stage is 32 deep";
+  return ring_refusal(p, target, plan, needs(p, plan));
+}
+
+Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
+  const Side x = side_x(p, plan);
+  const Side y = side_y(p, plan);
+  const double blocks = x.tile / 64.0;
+  const double block_us = 12 * y.tile / 2.0 * cost::cycle * cost::bf16x3_tensor;
+  // Instructions of one scheduler: splitting X and Y, and adding each block's sums.
+  const double issue = (blocks * (120 + y.tile / 2.0) + 2.0 * y.tile) * cost::cycle * cost::bf16x3_issue;
+  const double consumer = blocks / x.waves * (block_us + cost::bf16x3_block);
+  const double converter = cost::bf16x3_convert + cost::bf16x3_convert_row * static_cast<double>(round_up(y.tile, 32));
+  return ring_estimate(p, target, plan, needs(p, plan),
+                       {.shared = overlapped({blocks * block_us, issue}), .serial = std::max(consumer, converter)});
+}
+
+Schedule schedule(const Problem& p, const Target& target, const Plan& plan) {
+  return ring_schedule(p, target, plan, needs(p, plan));
+}
+
+std::string definitions(const Problem& p, const Plan& plan) {
+  return ring_definitions(p, plan, needs(p, plan)) +
+         wgmma_definitions(side_y(p, plan).tile, "k16.f32.bf16.bf16", true, ", 1, 1, 0");
+}
+
+}  // namespace
+}  // namespace hopper
+
+extern const Family bf16x3_family{"bf16x3",         "nvidia/bf16x3.cuh", hopper::candidates, hopper::refusal,
+                                  hopper::estimate, hopper::schedule,    hopper::definitions};
+
+}  // namespace gemmjit

@@ -1,0 +1,236 @@
+#include "jit/families/hopper/common.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "jit/families/hopper/costs.hpp"
+
+namespace gemmjit::hopper {
+namespace {
+
+constexpr int most_in_cluster = 8;
+constexpr int h100_units = 132;
+constexpr int64_t largest_index = int64_t{1} << 30;  // the kernels count rows and tiles in 32 bits, with room to spare
+
+bool to_scratch(const Plan& plan) { return plan.split_k > 1 && plan.in_cluster == 0; }
+
+int64_t partial_runs(const Problem& p) { return ceil_div(p.m, 16 / size_of(accumulator(p))) * p.n * p.batch; }
+
+int64_t partial_bytes(const Problem& p, const Plan& plan) {
+  return to_scratch(plan) ? round_up(partial_runs(p) * plan.split_k * 16, 256) : 0;
+}
+
+int64_t matrices(const Problem& p, const Side& side) { return side.operand.stride == 0 ? 1 : p.batch; }
+
+double operand_bytes(const Problem& p, const Side& side) {
+  return static_cast<double>(side.rows * side.bytes) * static_cast<double>(p.k) *
+         static_cast<double>(matrices(p, side));
+}
+
+int64_t scratch_bytes(const Problem& p, const Plan& plan) {
+  const Packed b = packed(p, plan, side_b(p, plan));
+  return b.offset + round_up(b.bytes, 256);
+}
+
+bool scratch_fits(const Problem& p, const Plan& plan) {
+  // Rough sizes first, so that the exact ones cannot overflow.
+  if (to_scratch(plan) && partial_runs(p) > max_scratch_bytes) return false;
+  for (const Side& side : {side_a(p, plan), side_b(p, plan)}) {
+    if (side.packed && operand_bytes(p, side) > max_scratch_bytes) return false;
+  }
+  return scratch_bytes(p, plan) <= max_scratch_bytes;
+}
+
+// If A stays in the L2 cache, whole columns of tiles keep D's stores together. Else the tiles in flight form a square.
+int tile_group(const Problem& p, const Target& target, const Plan& plan) {
+  constexpr int64_t cached_bytes = 10 << 20;
+  constexpr int64_t largest_group = 4096;
+  const int height = plan.tile_m * plan.cluster_m;
+  const int64_t tiles_m = ceil_div(p.m, height);
+  if (p.m * p.k <= cached_bytes / size_of(p.a.type)) return static_cast<int>(std::min(tiles_m, largest_group));
+  const double side = std::sqrt(1.0 * target.units * plan.tile_m * plan.tile_n);
+  const int64_t groups = std::max<int64_t>(1, std::llround(static_cast<double>(p.m) / side));
+  return static_cast<int>(ceil_div(tiles_m, groups));
+}
+
+}  // namespace
+
+Side side_a(const Problem& p, const Plan& plan) {
+  return {true,
+          p.a,
+          size_of(p.a.type),
+          p.m,
+          p.trans_a,
+          plan.tile_m,
+          plan.waves_m,
+          plan.cluster_n == 2,
+          (plan.pack & 1) != 0};
+}
+
+Side side_b(const Problem& p, const Plan& plan) {
+  return {false,
+          p.b,
+          size_of(p.b.type),
+          p.n,
+          !p.trans_b,
+          plan.tile_n,
+          plan.waves_n,
+          plan.cluster_m == 2,
+          (plan.pack & 2) != 0};
+}
+
+Plan oriented(int swap, int tile_x, int tile_y, int tile_k, int waves_x, int waves_y) {
+  if (swap != 0)
+    return {.tile_m = tile_y, .tile_n = tile_x, .tile_k = tile_k, .waves_m = waves_y, .waves_n = waves_x, .swap = 1};
+  return {.tile_m = tile_x, .tile_n = tile_y, .tile_k = tile_k, .waves_m = waves_x, .waves_n = waves_y};
+}
+
+int64_t tile_count(const Problem& p, const Plan& plan) {
+  return round_up(ceil_div(p.m, plan.tile_m), plan.cluster_m) * round_up(ceil_div(p.n, plan.tile_n), plan.cluster_n) *
+         p.batch;
+}
+
+int store_width(const Problem& p) { return std::min(p.c.align / size_of(p.c.type), p.d.align / size_of(p.d.type)); }
+
+int sums_bytes(const Problem& p, const Plan& plan) {
+  return plan.waves_k * plan.tile_n * (plan.tile_m * size_of(accumulator(p)) + 16);
+}
+
+void add_with_splits(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan) {
+  if (p.m > largest_index || p.n > largest_index || p.k > largest_index) return;
+  plan.group = tile_group(p, target, plan);
+  plans.push_back(plan);
+  const int64_t tiles = tile_count(p, plan);
+  const int64_t steps = ceil_div(p.k, plan.tile_k);
+  const auto add = [&](int64_t split, int in_cluster) {
+    plan.split_k = static_cast<int>(split);
+    plan.in_cluster = in_cluster;
+    if (split > 1 && split <= steps) plans.push_back(plan);
+  };
+  for (const int split : {2, 3, 4, 5, 6, 8}) {
+    if (tiles * split <= int64_t{2} * target.units && plan.cluster_m * plan.cluster_n == 1) add(split, 1);
+  }
+  // Through scratch memory, any count will do: take those that fill one, two or three waves.
+  constexpr int64_t fewest_steps = 4;
+  int64_t last = 1;
+  for (int64_t waves = 1; waves <= 3; ++waves) {
+    const int64_t split = std::min(waves * target.units / tiles, steps / fewest_steps);
+    if (split > last) add(split, 0);
+    last = std::max(last, split);
+  }
+}
+
+std::string_view common_refusal(const Problem& p, const Target& target, const Plan& plan) {
+  if (!is_hopper(target)) return "this family needs sm_90a";
+  if (p.k == 0) return "this family needs a k above 0";
+  if (std::max({p.m, p.n, p.k}) > largest_index) return "this family takes sizes up to 2^30";
+  if (plan.swap > 1 || plan.in_cluster > 1 || plan.pack > 3)
+    return "swap and incluster are 0 or 1, and pack is at most 3";
+  if (plan.tile_m > 512 || plan.tile_n > 512 || plan.tile_k > 512 || plan.waves_k > 256 || plan.waves_m > 256 ||
+      plan.waves_n > 256 || plan.stages > 32) {
+    return "the tile, or the count of waves or stages, is too large";
+  }
+  if (plan.cluster_m * plan.cluster_n > 2) return "at most two blocks share their loads";
+  if (tile_count(p, plan) > largest_index / plan.split_k) return "this family takes up to 2^30 tiles";
+  if (plan.in_cluster != 0 &&
+      (plan.split_k < 2 || plan.split_k > most_in_cluster || plan.cluster_m * plan.cluster_n > 1)) {
+    return "a cluster splits K from 2 to 8 ways, and shares no loads";
+  }
+  if ((plan.pack != 0 || to_scratch(plan)) && !scratch_fits(p, plan))
+    return "it would need over 256 MiB of scratch memory";
+  return {};
+}
+
+Packed packed(const Problem& p, const Plan& plan, const Side& side) {
+  Packed result{.k_major = side.k_major || is_eight_bit(p), .offset = partial_bytes(p, plan)};
+  if (!side.is_a) result.offset += round_up(packed(p, plan, side_a(p, plan)).bytes, 256);
+  if (!side.packed) return result;
+  result.pitch = round_up((result.k_major ? p.k : side.rows) * side.bytes, 16);
+  if (result.pitch > 512) result.pitch = round_up(result.pitch, 128);
+  result.matrix = result.pitch * (result.k_major ? side.rows : p.k);
+  result.bytes = result.matrix * matrices(p, side);
+  return result;
+}
+
+Schedule surround(const Problem& p, const Plan& plan, Launch main) {
+  const auto helper = [](std::string_view suffix, int64_t blocks, uint32_t threads) {
+    return Launch{
+        .suffix = suffix, .grid = {static_cast<uint32_t>(blocks), 1, 1}, .threads = threads, .starts_early = true};
+  };
+  Schedule schedule{.scratch_bytes = scratch_bytes(p, plan)};
+  if (plan.pack != 0) {
+    constexpr int64_t block_bytes = int64_t{256} * 4 * 16;
+    const auto blocks = [&](const Side& side) { return ceil_div(packed(p, plan, side).bytes, block_bytes); };
+    schedule.launches.push_back(helper("_pack", blocks(side_a(p, plan)) + blocks(side_b(p, plan)), 256));
+  }
+  main.starts_early = true;
+  main.cluster = plan.in_cluster != 0 ? plan.split_k : plan.cluster_m * plan.cluster_n;
+  schedule.launches.push_back(std::move(main));
+  if (to_scratch(plan)) {
+    const int lanes = plan.split_k > 16 ? 8 : 1;
+    schedule.launches.push_back(helper("_reduce", ceil_div(partial_runs(p) * lanes, 128), 128));
+  }
+  return schedule;
+}
+
+std::string common_definitions(const Plan& plan, bool in_terms, int resident) {
+  return fmt::format(
+      "#define GEMMJIT_IN_CLUSTER {}\n#define GEMMJIT_PACKS {:d}\nconstexpr bool IN_TERMS = {};\nconstexpr int "
+      "RESIDENT = {};\n",
+      plan.in_cluster, plan.pack != 0, in_terms, resident);
+}
+
+double overlapped(std::initializer_list<double> times) {
+  double sum = 0;
+  for (const double time : times) {
+    const double fourth = time * time * time * time;
+    sum += fourth * fourth;
+  }
+  return std::sqrt(std::sqrt(std::sqrt(sum)));
+}
+
+int usable_units(const Target& target, const Plan& plan, int resident) {
+  if (plan.in_cluster == 0 || plan.split_k == 2) return target.units;
+  constexpr int group = 16;
+  const int blocks = group * resident / plan.split_k * plan.split_k;
+  return std::max(plan.split_k, (target.units - 12) * blocks / (group * resident));
+}
+
+double memory_us(const Problem& p, const Target& target, const Plan& plan, int k_at_once, double short_lines) {
+  const auto slowed = [&](double bytes, int64_t piece, int64_t line, int element) {
+    return piece >= line ? bytes : bytes * (1 + short_lines * 128 / static_cast<double>(piece * element));
+  };
+  double bytes = 0;
+  for (const Side& side : {side_a(p, plan), side_b(p, plan)}) {
+    bytes += slowed(operand_bytes(p, side), side.k_major ? k_at_once : side.tile, side.k_major ? p.k : side.rows,
+                    side.bytes);
+  }
+  bytes += slowed(static_cast<double>(p.m * p.n * p.batch) * size_of(p.d.type), plan.tile_m, p.m, size_of(p.d.type));
+  return bytes / (cost::dram_bytes_per_us * target.units / h100_units);
+}
+
+double surrounding_us(const Problem& p, const Plan& plan) {
+  double us = 0;
+  if (plan.pack != 0) {
+    const int64_t bytes = packed(p, plan, side_a(p, plan)).bytes + packed(p, plan, side_b(p, plan)).bytes;
+    us += cost::pack_launch + static_cast<double>(bytes) / cost::pack_bytes_per_us;
+  }
+  if (to_scratch(plan)) {
+    us += cost::reduce_launch + cost::reduce_per_split * plan.split_k +
+          static_cast<double>(partial_bytes(p, plan)) / cost::partial_bytes_per_us;
+  }
+  if (plan.in_cluster != 0) {
+    us += cost::cluster_meeting + cost::cluster_per_block * plan.split_k +
+          cost::cluster_per_sum * plan.tile_m * plan.tile_n;
+  }
+  return us;
+}
+
+double tile_use(const Problem& p, const Plan& plan) {
+  return static_cast<double>(p.m * p.n * p.batch) /
+         static_cast<double>(tile_count(p, plan) * plan.tile_m * plan.tile_n);
+}
+
+}  // namespace gemmjit::hopper

@@ -1,0 +1,92 @@
+// What the Hopper families share: operands as sides, the ways of splitting K, and scratch memory.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <vector>
+
+#include "jit/family.hpp"
+#include "jit/integers.hpp"
+
+namespace gemmjit::hopper {
+
+inline bool is_hopper(const Target& target) { return target.arch == "sm_90a"; }
+
+// A or B as rows of length k. X is the one on the matrix instruction's A side and Y the other.
+struct Side {
+  bool is_a;
+  Operand operand;
+  int bytes;  // of an element
+  int64_t rows;
+  bool k_major;
+  int tile;
+  int waves;
+  bool shared;  // two blocks load its tiles together
+  bool packed;
+};
+
+Side side_a(const Problem& p, const Plan& plan);
+Side side_b(const Problem& p, const Plan& plan);
+inline Side side_x(const Problem& p, const Plan& plan) { return plan.swap != 0 ? side_b(p, plan) : side_a(p, plan); }
+inline Side side_y(const Problem& p, const Plan& plan) { return plan.swap != 0 ? side_a(p, plan) : side_b(p, plan); }
+
+// A plan with its tile and waves given by side.
+Plan oriented(int swap, int tile_x, int tile_y, int tile_k, int waves_x, int waves_y = 1);
+
+inline bool is_eight_bit(const Problem& p) { return size_of(p.a.type) == 1 && size_of(p.b.type) == 1; }
+
+int64_t tile_count(const Problem& p, const Plan& plan);
+
+// K tiles for each block.
+inline int64_t step_count(const Problem& p, const Plan& plan) {
+  return ceil_div(ceil_div(p.k, plan.tile_k), plan.split_k);
+}
+
+// Elements of D that one store can take.
+int store_width(const Problem& p);
+
+// Shared memory for a tile of sums, in a layer for each wave along K.
+int sums_bytes(const Problem& p, const Plan& plan);
+
+constexpr int most_shared_bytes = 227 * 1024;
+
+// Whether a tile is worth trying for so many rows: the one before it in the list would not cover them.
+inline bool is_needed(int previous_tile, int64_t rows) { return previous_tile < rows; }
+
+// Appends the plan with its tile order set, and again with each split of K that helps to fill the card.
+void add_with_splits(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan);
+
+std::string_view common_refusal(const Problem& p, const Target& target, const Plan& plan);
+
+// An operand that the first launch copies to scratch memory, as templates/nvidia/pack.cuh lays it out.
+struct Packed {
+  bool k_major;
+  int64_t pitch;   // bytes in a line
+  int64_t matrix;  // bytes in a matrix
+  int64_t bytes;
+  int64_t offset;  // in scratch memory
+};
+Packed packed(const Problem& p, const Plan& plan, const Side& side);
+
+// The main launch, between those that pack the operands and add up the partial sums.
+Schedule surround(const Problem& p, const Plan& plan, Launch main);
+
+std::string common_definitions(const Plan& plan, bool in_terms, int resident);
+
+// The cost model's shared parts, in microseconds.
+
+// Times that overlap: the longest, and somewhat more when another comes near it.
+double overlapped(std::initializer_list<double> times);
+
+// Compute units that clusters of this size can use: a cluster cannot span two of the card's groups of 16 or 18.
+int usable_units(const Target& target, const Plan& plan, int resident);
+
+// Moving each operand once. Lines read or written in short pieces lose `short_lines` of that at 128 bytes.
+double memory_us(const Problem& p, const Target& target, const Plan& plan, int k_at_once, double short_lines);
+
+// Packing, and adding up the parts of K.
+double surrounding_us(const Problem& p, const Plan& plan);
+
+double tile_use(const Problem& p, const Plan& plan);
+
+}  // namespace gemmjit::hopper

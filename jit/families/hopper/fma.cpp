@@ -1,0 +1,80 @@
+// templates/nvidia/fma.cuh: strict f32, and f64.
+#include "jit/families/hopper/costs.hpp"
+#include "jit/families/hopper/ring.hpp"
+
+namespace gemmjit {
+namespace hopper {
+namespace {
+
+bool takes(const Problem& p) { return p.a.type == Type::f32 || p.a.type == Type::f64; }
+int depth(const Problem& p) { return 128 / size_of(p.a.type); }
+
+Needs needs(const Problem& p, const Plan& plan) {
+  const Side x = side_x(p, plan);
+  return {.consumer_registers = sums_per_thread(plan) * x.bytes / 4 + x.tile / x.waves / 8 + 44};
+}
+
+std::vector<Plan> candidates(const Problem& p, const Target& target) {
+  std::vector<Plan> plans;
+  if (!is_hopper(target) || !takes(p) || (p.a.type == Type::f32 && p.precision != Precision::strict)) return plans;
+  for (const int swap : {0, 1}) {
+    for (const int x : {64, 128, 256}) {
+      if (x > 64 && !is_needed(x / 2, swap != 0 ? p.n : p.m)) break;
+      int previous = 0;
+      for (const int y : {16, 32, 64, 96, 128}) {
+        if (!is_needed(previous, swap != 0 ? p.m : p.n)) break;
+        previous = y;
+        add_ring_plans(plans, p, target, oriented(swap, x, y, depth(p), 1, 2), needs);
+        if (y <= 64) add_ring_plans(plans, p, target, oriented(swap, x, y, depth(p), 1), needs);
+      }
+    }
+  }
+  return plans;
+}
+
+std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
+  if (!takes(p)) return "fma takes f32 and f64";
+  if (const auto reason = common_refusal(p, target, plan); !reason.empty()) return reason;
+  if (plan.tile_k != depth(p)) return "a stage is 128 bytes deep";
+  const Side y = side_y(p, plan);
+  const int line = y.tile / y.waves * y.bytes;
+  if (!y.k_major && y.waves > 1 && line % 128 != 0 && 128 % line != 0)
+    return "the consumers' columns would share a swizzled panel unevenly";
+  return ring_refusal(p, target, plan, needs(p, plan));
+}
+
+Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
+  const Side x = side_x(p, plan);
+  const Side y = side_y(p, plan);
+  const int consumers = x.waves * y.waves;
+  // For each k: a thread's multiply-adds, and its loads of four k of a row or two rows of a k.
+  const auto loads = [](const Side& side, double lanes) {
+    return side.tile / lanes / side.waves / (side.k_major ? 4 : 2);
+  };
+  const double sums = sums_per_thread(plan);
+  const double feeding = cost::fma_load * (loads(x, 32) + loads(y, 4));
+  const double cycles =
+      p.a.type == Type::f64 ? overlapped({sums * cost::dmma_issue, feeding}) : sums * cost::fma_issue + feeding;
+  const double consumer = cycles * plan.tile_k * cost::cycle;
+  return ring_estimate(p, target, plan, needs(p, plan),
+                       {.shared = consumer * consumers, .serial = consumer * cost::fma_lone});
+}
+
+Schedule schedule(const Problem& p, const Target& target, const Plan& plan) {
+  return ring_schedule(p, target, plan, needs(p, plan));
+}
+
+std::string definitions(const Problem& p, const Plan& plan) { return ring_definitions(p, plan, needs(p, plan)); }
+
+}  // namespace
+}  // namespace hopper
+
+extern const Family fma_family{"fma",
+                               "nvidia/fma.cuh",
+                               hopper::candidates,
+                               hopper::refusal,
+                               hopper::estimate,
+                               hopper::schedule,
+                               hopper::definitions};
+
+}  // namespace gemmjit

@@ -1,0 +1,315 @@
+#include "jit/families/hopper/ring.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "jit/families/hopper/costs.hpp"
+
+namespace gemmjit::hopper {
+namespace {
+
+constexpr int warpgroup = 128;
+constexpr int chunk_bytes = 8192;
+constexpr int barrier_bytes = 3 * 8;  // a stage
+constexpr int half_shared_bytes = 113 * 1024;
+
+// templates/nvidia/swizzle.cuh
+struct Swizzled {
+  int outer;
+  int span;
+  int panels;
+  [[nodiscard]] int bytes() const { return panels * outer * span; }
+};
+
+Swizzled swizzled(int element, int inner, int outer) {
+  const int span = std::clamp(static_cast<int>(std::bit_ceil(static_cast<unsigned>(inner * element))), 32, 128);
+  return {outer, span, static_cast<int>(ceil_div(int64_t{inner} * element, span))};
+}
+
+bool by_tma(const Side& side) { return side.packed || side.operand.align == 16; }
+
+Swizzled staged(const Problem& p, const Plan& plan, const Side& side) {
+  const bool k_major = side.k_major || (side.packed && is_eight_bit(p));
+  return k_major ? swizzled(side.bytes, plan.tile_k, side.tile) : swizzled(side.bytes, side.tile, plan.tile_k);
+}
+
+// How a block divides its compute unit's registers and shared memory.
+struct Block {
+  int consumers = 0;
+  int threads = 0;
+  int stage_bytes = 0;
+  int chunk_y = 0;  // rows of Y in a chunk of D that TMA stores; 0 if the threads store D
+  int chunk_buffers = 0;
+  int shared_bytes = 0;
+  int resident = 1;        // blocks that fit on a compute unit
+  int register_share = 1;  // the same, as far as the compiler is told
+  int loader_registers = 0;
+  int consumer_registers = 0;
+};
+
+int stage_bytes(const Problem& p, const Plan& plan, const Needs& needs) {
+  const int y_bytes = std::max(staged(p, plan, side_y(p, plan)).bytes(), needs.y_bytes);
+  return static_cast<int>(round_up(staged(p, plan, side_x(p, plan)).bytes(), 1024) + round_up(y_bytes, 1024));
+}
+
+int chunk_y(const Problem& p, const Plan& plan) {
+  const Side y = side_y(p, plan);
+  const int wide = y.tile / y.waves;
+  const int bytes = size_of(p.d.type);
+  if (plan.split_k > 1 || p.d.align < 16 || wide < 32) return 0;
+  const int widest = std::min(128 / bytes, static_cast<int>(std::bit_floor(static_cast<unsigned>(wide))));
+  return plan.swap == 0 && wide % widest == 32 ? 32 : widest;
+}
+
+// Leaves the consumers all the registers that the others can spare.
+bool share_registers(Block& block, const Problem& p, const Plan& plan, const Needs& needs, int resident) {
+  const int at_start = std::min(240, 65536 / (block.threads * resident) / 8 * 8);
+  const int pool = at_start * (block.threads / warpgroup) - needs.converter_registers;
+  block.consumer_registers = 0;
+  if (at_start < needs.instruction_registers) return false;
+  const bool copies = !by_tma(side_a(p, plan)) || !by_tma(side_b(p, plan));
+  block.register_share = resident;
+  for (const int loader : {56, 40, 24}) {
+    if (loader == (copies ? 24 : 56)) continue;
+    block.loader_registers = loader;
+    block.consumer_registers = std::min(240, (pool - loader) / block.consumers / 8 * 8);
+    if (block.consumer_registers >= needs.consumer_registers + (loader == 56 ? 16 : 0)) return true;
+  }
+  return false;
+}
+
+Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
+  Block block{.consumers = plan.waves_m * plan.waves_n,
+              .stage_bytes = stage_bytes(p, plan, needs),
+              .chunk_y = chunk_y(p, plan)};
+  block.threads = (block.consumers + (needs.converter_registers > 0 ? 2 : 1)) * warpgroup;
+  const auto shared_bytes = [&](int buffers) {
+    const int ring = plan.stages * block.stage_bytes + block.consumers * buffers * chunk_bytes;
+    return std::max(ring, plan.in_cluster != 0 ? sums_bytes(p, plan) : 0) + plan.stages * barrier_bytes;
+  };
+  block.chunk_buffers = plan.in_cluster != 0 ? 0 : 2;
+  const bool two_fit = block.threads <= 3 * warpgroup && share_registers(block, p, plan, needs, 2);
+  if (two_fit && shared_bytes(block.chunk_buffers) <= half_shared_bytes) {
+    block.resident = 2;
+  } else if (!two_fit || block.threads > 2 * warpgroup) {
+    share_registers(block, p, plan, needs, 1);
+  }
+  // What the stages leave goes to D, up to a whole tile, so that the consumers need not wait for its stores.
+  const int room = block.resident == 2 ? half_shared_bytes : most_shared_bytes;
+  const int tile_bytes = sums_per_thread(plan) * warpgroup * size_of(p.d.type);
+  while (block.chunk_y != 0 && (block.chunk_buffers - 1) * chunk_bytes < tile_bytes &&
+         shared_bytes(block.chunk_buffers + 1) <= room) {
+    ++block.chunk_buffers;
+  }
+  block.shared_bytes = shared_bytes(block.chunk_buffers);
+  return block;
+}
+
+// The depths of ring that fill half of a compute unit's shared memory, or all of it.
+std::vector<int> ring_depths(const Problem& p, const Plan& plan, const Needs& needs) {
+  constexpr int most_stages = 16;
+  const int others =
+      (plan.in_cluster != 0 ? 0 : plan.waves_m * plan.waves_n * 2 * chunk_bytes) + most_stages * barrier_bytes;
+  const int bytes = stage_bytes(p, plan, needs);
+  const int half = std::min(most_stages, (half_shared_bytes - others) / bytes);
+  const int whole = std::min(most_stages, (most_shared_bytes - others) / bytes);
+  Plan halved = plan;
+  halved.stages = half;
+  if (half < 2 || block_of(p, halved, needs).resident == 1) return {whole};
+  if (half >= 8) return {half};
+  return {half, whole};
+}
+
+TensorMap map_of(Buffer buffer, int element, Extent extent, int64_t pitch, int64_t matrix, int64_t batch,
+                 const Swizzled& layout, int lines) {
+  const auto size = [](int64_t value) { return static_cast<uint64_t>(value); };
+  return {.buffer = buffer,
+          .element_bytes = element,
+          .sizes = {size(extent.rows), size(extent.columns), size(matrix == 0 ? 1 : batch)},
+          .strides = {size(pitch), size(matrix == 0 ? pitch : matrix)},
+          .box = {static_cast<uint32_t>(layout.span / element), static_cast<uint32_t>(lines), 1},
+          .swizzle = layout.span,
+          .l2_promotion = pitch % 256 == 0 ? 256 : 128};
+}
+
+TensorMap operand_map(const Problem& p, const Plan& plan, const Side& side) {
+  const Swizzled layout = staged(p, plan, side);
+  const int lines = side.shared ? layout.outer / 2 : layout.outer;
+  if (!side.packed) {
+    return map_of(side.is_a ? Buffer::a : Buffer::b, side.bytes, side.is_a ? extent_a(p) : extent_b(p),
+                  side.operand.ld * side.bytes, side.operand.stride * side.bytes, p.batch, layout, lines);
+  }
+  const Packed copy = packed(p, plan, side);
+  TensorMap map = map_of(Buffer::scratch, side.bytes, copy.k_major ? Extent{p.k, side.rows} : Extent{side.rows, p.k},
+                         copy.pitch, side.operand.stride == 0 ? 0 : copy.matrix, p.batch, layout, lines);
+  map.offset = copy.offset;
+  return map;
+}
+
+// Microseconds that the loader spends on one operand's part of a stage.
+double loader_us(const Problem& p, const Plan& plan, const Side& side) {
+  const Swizzled layout = staged(p, plan, side);
+  if (by_tma(side)) return layout.panels * cost::ring_box;
+  return (side.operand.align >= 4 ? cost::ring_copy : cost::ring_plain_copy) * layout.bytes() /
+         (side.operand.align * warpgroup);
+}
+
+double fetched_bytes(const Problem& p, const Plan& plan, const Side& side) {
+  const int64_t elements = std::min<int64_t>(side.tile, side.rows) * std::min<int64_t>(plan.tile_k, p.k);
+  return static_cast<double>(elements * side.bytes) / (side.shared ? 2 : 1);
+}
+
+double store_us(const Problem& p, const Plan& plan, const Block& block) {
+  const double elements = 1.0 * plan.tile_m * plan.tile_n;
+  if (plan.in_cluster != 0) return 0;
+  if (block.chunk_y != 0) return elements * cost::ring_tma_store * size_of(p.d.type) / 2;
+  const int width = plan.split_k > 1 ? 4 : std::min(4, store_width(p));
+  return elements * (cost::ring_thread_store + cost::ring_narrow_store * (1.0 / width - 0.25));
+}
+
+}  // namespace
+
+int sums_per_thread(const Plan& plan) { return plan.tile_m * plan.tile_n / (plan.waves_m * plan.waves_n * warpgroup); }
+
+void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan,
+                    Needs (*needs)(const Problem&, const Plan&)) {
+  const Needs needed = needs(p, plan);
+  if (needed.consumer_registers > 240) return;
+  const auto must_pack = [&](const Side& side) { return is_eight_bit(p) && !side.k_major; };
+  const int forced = (must_pack(side_a(p, plan)) ? 1 : 0) | (must_pack(side_b(p, plan)) ? 2 : 0);
+  const int possible = forced | (p.a.align < 16 ? 1 : 0) | (p.b.align < 16 ? 2 : 0);
+  std::vector<Plan> splits;
+  for (plan.pack = forced; plan.pack <= possible; ++plan.pack) {
+    if ((plan.pack & ~possible) != 0 || (plan.pack & forced) != forced) continue;
+    add_with_splits(splits, p, target, plan);
+    // Sharing loads pays where tiles are large and K is long.
+    if (plan.tile_m * plan.tile_n < 128 * 128 || p.k < 256 || needed.converter_registers > 0) continue;
+    for (int Plan::*axis : {&Plan::cluster_m, &Plan::cluster_n}) {
+      Plan paired = plan;
+      paired.*axis = 2;
+      if (p.m > int64_t{plan.tile_m} * (paired.cluster_m - 1) && p.n > int64_t{plan.tile_n} * (paired.cluster_n - 1))
+        add_with_splits(splits, p, target, paired);
+    }
+  }
+  for (Plan& split : splits) {
+    for (const int stages : ring_depths(p, split, needed)) {
+      split.stages = stages;
+      plans.push_back(split);
+    }
+  }
+}
+
+std::string_view ring_refusal(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {
+  const Side x = side_x(p, plan);
+  const Side y = side_y(p, plan);
+  if (plan.waves_k != 1 || x.waves * y.waves > 3) return "a block has up to three consumers, and none along K";
+  if (x.tile % (64 * x.waves) != 0 || y.tile % (8 * y.waves) != 0) return "a consumer takes multiples of 64 by 8";
+  if (plan.stages < 2) return "the ring needs two stages or more";
+  for (const Side& side : {x, y}) {
+    const int outer = staged(p, plan, side).outer;
+    if (outer > 256) return "TMA loads up to 256 lines";
+    if (side.shared && (!by_tma(side) || outer % 16 != 0)) return "shared loads need TMA and a multiple of 16 lines";
+  }
+  constexpr int64_t longest_stride = int64_t{1} << 36;
+  if (std::max({p.a.ld, p.a.stride, p.b.ld, p.b.stride, p.d.ld, p.d.stride}) > longest_stride)
+    return "a stride is too long for TMA";
+  const Block block = block_of(p, plan, needs);
+  if (block.consumer_registers < needs.consumer_registers) return "the tile needs too many registers";
+  if (block.shared_bytes > most_shared_bytes) return "the stages need too much shared memory";
+  return target.units < 2 ? "this family needs two compute units" : "";
+}
+
+Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs,
+                       const StepCost& step) {
+  const Block block = block_of(p, plan, needs);
+  const Side a = side_a(p, plan);
+  const Side b = side_b(p, plan);
+  const int64_t tiles = tile_count(p, plan) * plan.split_k;
+  const int units = usable_units(target, plan, block.resident);
+  const auto tiles_each = static_cast<double>(ceil_div(tiles, units));
+  const auto steps = static_cast<double>(step_count(p, plan));
+  // Two blocks on a compute unit hide each other's waits.
+  const double together = std::min<double>(block.resident, tiles_each);
+
+  const double fetch = (fetched_bytes(p, plan, a) + fetched_bytes(p, plan, b)) / cost::unit_bytes_per_us;
+  const double loader = loader_us(p, plan, a) + loader_us(p, plan, b);
+  const double refill = steps * tiles_each > plan.stages * together ? cost::ring_latency / (plan.stages - 1) : 0;
+  double step_us = overlapped({step.shared, fetch, std::max({step.serial, loader, refill}) / together});
+  if (plan.cluster_m * plan.cluster_n == 1) step_us *= 1 + cost::ring_unpaired;
+  const double store = cost::ring_per_tile + store_us(p, plan, block);
+  const double busy = tiles_each * (steps * step_us + store / together);
+
+  const double memory = memory_us(p, target, plan, plan.tile_k, cost::ring_short_lines);
+  const double start = cost::ring_launch + (block.resident == 1 ? cost::ring_late_start : 0) + std::max(fetch, loader);
+  const double around = start + surrounding_us(p, plan);
+  const double work = overlapped({busy, memory + cost::ring_tail * (step_us + store)});
+  return {.us = around + work,
+          .bound = around > work   ? "latency"
+                   : busy > memory ? "compute"
+                                   : "memory",
+          .tile_use = tile_use(p, plan),
+          .wave_fill = static_cast<double>(tiles) / (tiles_each * target.units),
+          .occupancy = block.resident};
+}
+
+Schedule ring_schedule(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {
+  const Block block = block_of(p, plan, needs);
+  const int64_t tiles = tile_count(p, plan) * plan.split_k;
+  const int pair = plan.cluster_m * plan.cluster_n;
+  const int64_t blocks =
+      plan.in_cluster != 0 ? tiles : std::min<int64_t>(tiles, target.units * block.resident / pair * pair);
+  Launch launch{.grid = {static_cast<uint32_t>(blocks), 1, 1},
+                .threads = static_cast<uint32_t>(block.threads),
+                .shared_bytes = static_cast<uint32_t>(block.shared_bytes)};
+  for (const Side& side : {side_a(p, plan), side_b(p, plan)}) {
+    if (by_tma(side)) launch.maps.push_back(operand_map(p, plan, side));
+  }
+  if (block.chunk_y != 0) {
+    const int bytes = size_of(p.d.type);
+    const Swizzled chunk = plan.swap != 0 ? swizzled(bytes, block.chunk_y, 64) : swizzled(bytes, 64, block.chunk_y);
+    launch.maps.push_back(
+        map_of(Buffer::d, bytes, extent_d(p), p.d.ld * bytes, p.d.stride * bytes, p.batch, chunk, chunk.outer));
+  }
+  return surround(p, plan, std::move(launch));
+}
+
+std::string ring_definitions(const Problem& p, const Plan& plan, const Needs& needs) {
+  const Block block = block_of(p, plan, needs);
+  const auto map = [](bool used, std::string_view name) {
+    return used ? fmt::format(", const __grid_constant__ TensorMap {}", name) : "";
+  };
+  const auto address = [](bool used, std::string_view name) { return used ? fmt::format("&{}", name) : "nullptr"; };
+  const bool a = by_tma(side_a(p, plan));
+  const bool b = by_tma(side_b(p, plan));
+  const bool d = block.chunk_y != 0;
+  return common_definitions(plan, needs.converter_registers > 0, block.register_share) +
+         fmt::format(
+             "constexpr int LOADER_REGISTERS = {}, CONVERTER_REGISTERS = {}, CONSUMER_REGISTERS = {};\n"
+             "constexpr int STAGE_BYTES = {}, CHUNK_BUFFERS = {}, CHUNK_Y = {};\n"
+             "#define GEMMJIT_MAP_PARAMETERS {}{}{}\n#define GEMMJIT_MAPS {}, {}, {}\n",
+             block.loader_registers, needs.converter_registers, block.consumer_registers, block.stage_bytes,
+             block.chunk_buffers, block.chunk_y, map(a, "a"), map(b, "b"), map(d, "d"), address(a, "a"),
+             address(b, "b"), address(d, "d"));
+}
+
+std::string wgmma_definitions(int n, std::string_view form, bool x_in_registers, std::string_view modifiers) {
+  const char constraint = form.find("s32") == std::string_view::npos ? 'f' : 'r';
+  std::string registers;
+  std::string operands;
+  int next = 0;
+  for (; next < n / 2; ++next) {
+    registers += fmt::format(",%{}", next);
+    operands += fmt::format(",\"+{}\"(d[{}])", constraint, next);
+  }
+  const std::string x = x_in_registers ? fmt::format("{{%{},%{},%{},%{}}}", next, next + 1, next + 2, next + 3)
+                                       : fmt::format("%{}", next);
+  next += x_in_registers ? 4 : 1;
+  return fmt::format(
+      "#define GEMMJIT_WGMMA \"wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, {}, %{}, p{};\"\n"
+      "#define GEMMJIT_WGMMA_ACCUMULATES \"%{}\"\n#define GEMMJIT_WGMMA_SUMS(d) {}\n",
+      n, form, registers.substr(1), x, next, modifiers, next + 1, operands.substr(1));
+}
+
+}  // namespace gemmjit::hopper

@@ -1,0 +1,39 @@
+// The host's side of templates/nvidia/pipeline.cuh: what the persistent families have in common.
+#pragma once
+
+#include "jit/families/hopper/common.hpp"
+
+namespace gemmjit::hopper {
+
+// What a family asks of a block beyond its operands' tiles.
+struct Needs {
+  int consumer_registers = 0;
+  int instruction_registers = 0;  // of its widest instruction, which must fit in what a thread starts with
+  int converter_registers = 0;  // 0: there is no converter
+  int y_bytes = 0;              // if Y takes more of a stage once converted
+};
+
+// What one stage costs the consumers, in microseconds.
+struct StepCost {
+  double shared = 0;  // of the compute unit, however many blocks it holds
+  double serial = 0;  // of a block that is alone
+};
+
+// The sums that each consumer thread holds.
+int sums_per_thread(const Plan& plan);
+
+// Appends the plan with every depth of ring, way of loading, and split of K that is worth a look.
+void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan,
+                    Needs (*needs)(const Problem&, const Plan&));
+
+std::string_view ring_refusal(const Problem& p, const Target& target, const Plan& plan, const Needs& needs);
+Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs,
+                       const StepCost& step);
+Schedule ring_schedule(const Problem& p, const Target& target, const Plan& plan, const Needs& needs);
+std::string ring_definitions(const Problem& p, const Plan& plan, const Needs& needs);
+
+// The macros of templates/nvidia/warpgroup_mma.cuh. `form` follows the instruction's m and n, as in `k16.f32.f16.f16`,
+// and `modifiers` its last operand.
+std::string wgmma_definitions(int n, std::string_view form, bool x_in_registers, std::string_view modifiers);
+
+}  // namespace gemmjit::hopper

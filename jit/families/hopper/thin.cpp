@@ -1,0 +1,102 @@
+// templates/nvidia/thin.cuh: plain FMA from registers. The plan's waves count single threads.
+#include <algorithm>
+#include <bit>
+
+#include "jit/families/hopper/costs.hpp"
+#include "jit/families/hopper/one_tile.hpp"
+
+namespace gemmjit {
+namespace hopper {
+namespace {
+
+int widest(const Problem& p) { return std::max(size_of(p.a.type), size_of(p.b.type)); }
+
+WarpWork work_of(const Problem& p, const Plan& plan) {
+  const int rows = plan.tile_m / plan.waves_m;
+  const int columns = plan.tile_n / plan.waves_n;
+  const int depth = plan.tile_k / plan.waves_k;
+  const int words = size_of(accumulator(p)) / 4;
+  const bool stores_own = plan.waves_k == 1 && plan.split_k == 1;
+  const int width = std::min(rows, stores_own ? store_width(p) : 4 / words);
+  WarpWork work{.threads = plan.waves_m * plan.waves_n * plan.waves_k,
+                .registers = std::max(64, (rows * columns + plan.stages * (rows + columns) * depth) * words + 36),
+                .shared_bytes = stores_own ? 0 : sums_bytes(p, plan),
+                .issue = cost::thin_fma * words * depth * (rows * columns + (widest(p) < 4 ? rows + columns : 0)),
+                .store_issue = stores_own ? cost::thin_store * columns * rows / width : 0};
+  const Side a = side_a(p, plan);
+  const Side b = side_b(p, plan);
+  const bool k_first = plan.tile_m >= plan.tile_n ? a.k_major : b.k_major;
+  const int lanes_k = k_first ? std::min(32, plan.waves_k) : std::max(1, 32 / (plan.waves_m * plan.waves_n));
+  const int lanes_m = std::min(32 / lanes_k, plan.waves_m);
+  const int k_run = std::min(depth, 16 / widest(p));
+  add_loads(work, a, rows * lanes_m, depth * lanes_k, a.k_major ? k_run : width, rows * depth);
+  add_loads(work, b, columns * std::max(1, 32 / lanes_k / lanes_m), depth * lanes_k,
+            b.k_major ? k_run : std::min(columns, 16 / b.bytes), columns * depth);
+  return work;
+}
+
+// A thread's columns, and the block's threads along m, n and K.
+struct Shape {
+  int columns, lanes_m, lanes_n, lanes_k;
+};
+
+std::vector<Plan> candidates(const Problem& p, const Target& target) {
+  std::vector<Plan> plans;
+  constexpr int64_t short_k = 16;
+  const bool strict = p.a.type == Type::f32 && p.precision == Precision::strict;
+  if (!is_hopper(target) || (p.k > short_k && !strict)) return plans;
+  const auto add = [&](Shape s, int rows, int depth, int stages) {
+    const Plan plan{.tile_m = rows * s.lanes_m,
+                    .tile_n = s.columns * s.lanes_n,
+                    .tile_k = depth * s.lanes_k,
+                    .stages = stages,
+                    .waves_m = s.lanes_m,
+                    .waves_n = s.lanes_n,
+                    .waves_k = s.lanes_k};
+    if (s.columns == 1 || is_needed(plan.tile_n / 2, p.n)) add_with_splits(plans, p, target, plan);
+  };
+  const int depth = p.k <= 2 ? 2 : 4;
+  for (const Shape s : {Shape{1, 32, 1, 1}, Shape{1, 4, 16, 1}, Shape{1, 32, 4, 1}, Shape{2, 16, 8, 1},
+                        Shape{4, 4, 32, 1}, Shape{4, 16, 8, 1}, Shape{4, 32, 4, 1}, Shape{8, 32, 4, 1}}) {
+    add(s, std::max(4, 16 / size_of(p.d.type)), depth, p.k <= depth ? 1 : 2);
+  }
+  if (!strict || p.k <= 4) return plans;
+  for (const Shape s :
+       {Shape{1, 1, 2, 64}, Shape{2, 8, 1, 16}, Shape{2, 2, 1, 64}, Shape{4, 2, 2, 32}, Shape{4, 2, 4, 32},
+        Shape{4, 8, 2, 16}, Shape{4, 4, 4, 16}, Shape{4, 8, 4, 8}, Shape{4, 8, 8, 4}}) {
+    add(s, 4, 4, 3);
+  }
+  return plans;
+}
+
+std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
+  if (const auto reason = common_refusal(p, target, plan); !reason.empty()) return reason;
+  for (const int size : {plan.tile_m, plan.tile_n, plan.tile_k, plan.waves_m, plan.waves_n, plan.waves_k}) {
+    if (!std::has_single_bit(static_cast<unsigned>(size)))
+      return "the tile and the threads along each axis are powers of two";
+  }
+  if (plan.tile_m < 4 * plan.waves_m || plan.tile_n < plan.waves_n || plan.tile_k < plan.waves_k || plan.swap != 0) {
+    return "a thread takes at least four rows, one column and one k, and there is no swap";
+  }
+  return one_tile_refusal(plan, work_of(p, plan));
+}
+
+Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
+  return one_tile_estimate(p, target, plan, work_of(p, plan));
+}
+
+Schedule schedule(const Problem& p, const Target& /*target*/, const Plan& plan) {
+  return one_tile_schedule(p, plan, work_of(p, plan));
+}
+
+std::string definitions(const Problem& p, const Plan& plan) {
+  return common_definitions(plan, false, resident_blocks(work_of(p, plan)));
+}
+
+}  // namespace
+}  // namespace hopper
+
+extern const Family thin_family{"thin",           "nvidia/thin.cuh", hopper::candidates, hopper::refusal,
+                                hopper::estimate, hopper::schedule,  hopper::definitions};
+
+}  // namespace gemmjit

@@ -1,0 +1,100 @@
+// templates/nvidia/wgmma.cuh: 16-bit and 8-bit operands on Hopper's tensor cores.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "jit/families/hopper/costs.hpp"
+#include "jit/families/hopper/ring.hpp"
+
+namespace gemmjit {
+namespace hopper {
+namespace {
+
+bool is_fnuz(Type type) { return type == Type::e4m3fnuz || type == Type::e5m2fnuz; }
+bool widens(const Problem& p) { return size_of(p.a.type) != size_of(p.b.type); }
+bool promotes(const Problem& p) { return is_fp8(p.a.type) && is_fp8(p.b.type); }
+bool takes(const Problem& p) { return size_of(p.a.type) <= 2 && !(promotes(p) && is_fnuz(p.a.type)); }
+int line_depth(const Problem& p) { return is_eight_bit(p) ? 128 : 64; }
+
+Needs needs(const Problem& p, const Plan& plan) {
+  const int sums = sums_per_thread(plan);
+  const int wide = side_y(p, plan).tile;
+  const int fragments = widens(p) ? 2 * sums / wide * plan.tile_k / 4 : 0;
+  return {.consumer_registers = sums + 32 + fragments + (promotes(p) ? wide / 2 : 0), .instruction_registers = wide / 2 + (widens(p) ? 30 : 26)};
+}
+
+std::vector<Plan> candidates(const Problem& p, const Target& target) {
+  std::vector<Plan> plans;
+  if (!is_hopper(target) || !takes(p)) return plans;
+  struct Rows {
+    int tile, waves, previous;
+  };
+  for (const int swap : {0, 1}) {
+    for (const Rows x : {Rows{64, 1, 0}, Rows{128, 1, 64}, Rows{128, 2, 64}, Rows{192, 3, 128}, Rows{256, 2, 128}}) {
+      if (!is_needed(x.previous, swap != 0 ? p.n : p.m)) continue;
+      int previous = 0;
+      for (const int y : {8, 16, 32, 64, 96, 128, 160, 192, 200, 224, 256}) {
+        if (!is_needed(previous, swap != 0 ? p.m : p.n)) break;
+        previous = y;
+        add_ring_plans(plans, p, target, oriented(swap, x.tile, y, line_depth(p), x.waves), needs);
+      }
+    }
+  }
+  return plans;
+}
+
+std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
+  if (!takes(p)) return "wgmma takes f16, bf16, i8 and the OCP fp8 types";
+  if (const auto reason = common_refusal(p, target, plan); !reason.empty()) return reason;
+  const Side x = side_x(p, plan);
+  const Side y = side_y(p, plan);
+  if (y.waves != 1 || y.tile > 256) return "every consumer takes all the columns of the instruction, up to 256";
+  if (plan.tile_k % line_depth(p) != 0 || (promotes(p) && plan.tile_k != 128))
+    return "a stage is a multiple of 128 bytes deep, and 128 for fp8";
+  if (x.bytes > y.bytes) return "the fp8 operand must be on the side that is widened: change swap";
+  if (is_eight_bit(p) && !((x.k_major || x.packed) && (y.k_major || y.packed)))
+    return "an 8-bit operand that is not K-major must be packed";
+  if (p.a.type == Type::i8 && y.tile > 24 && y.tile % 16 != 0) return "the i8 instruction's width is a multiple of 16";
+  return ring_refusal(p, target, plan, needs(p, plan));
+}
+
+Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
+  const Side x = side_x(p, plan);
+  const Side y = side_y(p, plan);
+  const int blocks = x.tile / 64;
+  const double instructions = 1.0 * blocks * plan.tile_k * y.bytes / 32;
+  // Each instruction takes a cycle for two columns, and reads 32 bytes of every row from shared memory.
+  const double tensor = instructions * y.tile / 2;
+  const double bytes = instructions * 32 * (y.tile + 32 * x.bytes * 2.0 / y.bytes) +
+                       plan.tile_k * (x.tile * x.bytes + y.tile * y.bytes) / 2.0;
+  const double shared = overlapped({tensor, bytes / 128 * cost::wgmma_shared_cycles}) * cost::cycle;
+  const double waits =
+      widens(p) || promotes(p) ? shared / x.waves + cost::wgmma_serial * blocks / x.waves : cost::wgmma_step;
+  return ring_estimate(p, target, plan, needs(p, plan), {.shared = shared, .serial = waits});
+}
+
+Schedule schedule(const Problem& p, const Target& target, const Plan& plan) {
+  return ring_schedule(p, target, plan, needs(p, plan));
+}
+
+std::string instruction(const Problem& p, const Side& x, const Side& y) {
+  if (p.a.type == Type::i8) return wgmma_definitions(y.tile, "k32.s32.s8.s8", false, "");
+  const std::string_view type = name_of(y.operand.type);
+  if (promotes(p))
+    return wgmma_definitions(y.tile, fmt::format("k32.f32.{}.{}", name_of(x.operand.type), type), false, ", 1, 1");
+  const std::string transposes =
+      widens(p) ? fmt::format("{:d}", !y.k_major) : fmt::format("{:d}, {:d}", !x.k_major, !y.k_major);
+  return wgmma_definitions(y.tile, fmt::format("k16.f32.{0}.{0}", type), widens(p), ", 1, 1, " + transposes);
+}
+
+std::string definitions(const Problem& p, const Plan& plan) {
+  return ring_definitions(p, plan, needs(p, plan)) + instruction(p, side_x(p, plan), side_y(p, plan));
+}
+
+}  // namespace
+}  // namespace hopper
+
+extern const Family wgmma_family{"wgmma",          "nvidia/wgmma.cuh", hopper::candidates, hopper::refusal,
+                                 hopper::estimate, hopper::schedule,   hopper::definitions};
+
+}  // namespace gemmjit

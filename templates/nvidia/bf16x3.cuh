@@ -1,0 +1,143 @@
+// f32 GEMM on Hopper's tensor cores: each number is split into three bf16 terms, and the six largest products are
+// taken. Loads: one warpgroup brings f32 tiles into a ring of stages. Another splits Y there, in place, and leaves it
+// K-major. Multiplies: one or two warpgroups, which split their rows of X in registers. Tensor cores truncate their
+// running sum, so it starts afresh with each stage and is then added into ordinary registers. Stores: the same
+// warpgroups.
+#pragma once
+
+#include "nvidia/tile_store.cuh"
+#include "nvidia/warpgroup_mma.cuh"
+
+namespace gemmjit::kernel {
+
+constexpr int SLICES = 2;  // instructions along the K of a stage
+using Term = Swizzled<2, 32, Y::TILE>;
+
+// Which two of eight neighbouring k make up pair t. Any order does if X and Y agree; this one loads X without
+// conflicts.
+GEMMJIT_INLINE constexpr u32 k_in_pair(u32 t, u32 e) { return X::K_MAJOR ? t + 4 * e : 2 * t + e; }
+
+// Each warp takes eight k, and each lane every 32nd row.
+GEMMJIT_INLINE void convert_y(const Stage& stage) {
+  using Layout = Staged<Y>::Layout;
+  constexpr int ROWS = ceil_div(Y::TILE, 32);
+  const u32 lane = threadIdx.x % 32;
+  const u32 k = threadIdx.x / 32 % 4 * 8;
+  const u32 tile = stage.address() + Y_OFFSET;
+  Packet<f32, 4> raw[ROWS][2];
+#pragma unroll
+  for (int r = 0; r < ROWS; ++r) {
+    if (r * 32 + lane >= Y::TILE) break;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      if constexpr (!Y::K_MAJOR) {
+        raw[r][i / 4].at[i % 4] = load_shared<f32>(Layout::on_line(tile + k * Layout::SPAN, lane, i, r * 32));
+      } else if (i % 4 == 0) {
+        raw[r][i / 4] = load_shared<Packet<f32, 4>>(Layout::at(tile, k, lane, i, r * 32));
+      }
+    }
+  }
+  sync_threads(CONVERTER_BARRIER, WARPGROUP);
+#pragma unroll
+  for (int r = 0; r < ROWS; ++r) {
+    if (r * 32 + lane >= Y::TILE) break;
+    const auto value = [&](u32 i) { return raw[r][i / 4].at[i % 4]; };
+    Packet<u32, 4> terms[TERMS];
+#pragma unroll
+    for (int t = 0; t < 4; ++t) {
+      split_pair(value(k_in_pair(t, 0)), value(k_in_pair(t, 1)), terms[0].at[t], terms[1].at[t], terms[2].at[t]);
+    }
+#pragma unroll
+    for (int term = 0; term < TERMS; ++term) {
+      store_shared(Term::at(tile, k, lane, 0, term * Y::TILE + r * 32), terms[term]);
+    }
+  }
+}
+
+GEMMJIT_INLINE void run_converter(const Arguments& args) {
+  shrink_registers<CONVERTER_REGISTERS>();
+  wait_for_earlier_kernels();
+  Stage stage;
+  for_each_tile(Epilogue(args), [&](const Work&, Range<u32> steps) {
+#pragma unroll 1
+    for (u32 step = steps.begin; step < steps.end; ++step, stage.advance()) {
+      wait_barrier(stage.loaded(), stage.phase);
+      convert_y(stage);
+      fence_async();
+      arrive(stage.converted());
+    }
+  });
+}
+
+// The fragments of a block of X, term by term.
+GEMMJIT_INLINE void load_terms(u32 (&x)[TERMS][SLICES][4], const Stage& stage, u32 first_x, int block) {
+  using Layout = Staged<X>::Layout;
+  const u32 lane = threadIdx.x % 32;
+  const u32 row = first_x + threadIdx.x / 32 % 4 * 16;
+#pragma unroll
+  for (int eight = 0; eight < 4; ++eight) {
+    u32 raw[4];  // index 2h + e
+    if constexpr (X::K_MAJOR) {
+      load_matrices<false>(
+          raw, Layout::at(stage.address(), (lane & 8) / 2, row + lane / 16 * 8 + lane % 8, eight * 8, block * 64));
+    } else {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const u32 k = k_in_pair(lane % 4, i % 2);
+        raw[i] = load_shared<u32>(Layout::at(stage.address(), row + lane / 4, k, block * 64 + i / 2 * 8, eight * 8));
+      }
+    }
+#pragma unroll
+    for (int h = 0; h < 2; ++h) {
+      const int slice = eight / 2;
+      const int i = eight % 2 * 2 + h;
+      split_pair(bit_cast<f32>(raw[2 * h]), bit_cast<f32>(raw[2 * h + 1]), x[0][slice][i], x[1][slice][i],
+                 x[2][slice][i]);
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < TERMS * SLICES; ++i) pin_fragment(x[i / SLICES][i % SLICES]);
+}
+
+GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, u32 first_x, u32 steps) {
+#pragma unroll 1
+  for (u32 step = 0; step < steps; ++step, stage.advance()) {
+    wait_barrier(stage.loaded(), stage.phase);
+#pragma unroll
+    for (int block = 0; block < BLOCKS; ++block) {
+      u32 x[TERMS][SLICES][4];
+      load_terms(x, stage, first_x, block);
+      if (block == 0) wait_barrier(stage.converted(), stage.phase);
+      Acc part[SUMS];
+      begin_wgmmas();
+#pragma unroll
+      for (int i = 0; i < PRODUCTS * SLICES; ++i) {
+        const u64 y = Term::descriptor(stage.address() + Y_OFFSET, i % SLICES * 16, y_term(i / SLICES) * Y::TILE);
+        wgmma(part, x[x_term(i / SLICES)][i % SLICES], y, i > 0);
+      }
+      commit_wgmmas();
+      wait_for_wgmmas<0>();
+      pin(part);
+      if (block == BLOCKS - 1) stage.release();
+#pragma unroll
+      for (int i = 0; i < SUMS; ++i) sums[block][i] += part[i];
+    }
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
+    GEMMJIT_KERNEL(const __grid_constant__ Arguments args GEMMJIT_MAP_PARAMETERS) {
+  const Maps maps{GEMMJIT_MAPS};
+  set_up_ring(maps);
+  const u32 warpgroup = uniform(threadIdx.x / WARPGROUP);
+  if (warpgroup == CONSUMERS + 1) {
+    run_loader(args, maps);
+  } else if (warpgroup == CONSUMERS) {
+    run_converter(args);
+  } else {
+    run_consumer(args, maps, warpgroup,
+                 [&](Sums& sums, Stage& stage, u32 steps) { multiply_tile(sums, stage, x_origin(warpgroup), steps); });
+  }
+}
+
+}  // namespace gemmjit::kernel

@@ -1,0 +1,115 @@
+// For the kernels that load straight from global memory into registers, one tile a block: a lane's part of an operand,
+// and the loop that keeps several steps of loads in flight.
+#pragma once
+
+#include "nvidia/output.cuh"
+#include "nvidia/runs.cuh"
+
+namespace gemmjit::kernel {
+
+// A lane holds ROWS rows by DEPTH k. Along each axis it takes a run of neighbours, then the other lanes take theirs,
+// and so on. The runs along k are the same for both operands, which is all that a sum over k needs.
+template <class S, int ROWS, int ROW_LANES, int ROW_RUN, int DEPTH, int K_LANES>
+class Fragment {
+  static constexpr int K_RUN = lesser<int>(DEPTH, 16 / greater(sizeof(TypeA), sizeof(TypeB)));
+  static constexpr int RUN = S::K_MAJOR ? K_RUN : ROW_RUN;
+  static constexpr int LINES = S::K_MAJOR ? ROWS : DEPTH;
+  static constexpr int RUNS = (S::K_MAJOR ? DEPTH : ROWS) / RUN;
+  static_assert(ROWS % ROW_RUN == 0 && DEPTH % K_RUN == 0);
+
+ public:
+  using Type = typename S::Type;
+
+  static GEMMJIT_INLINE constexpr u32 row(u32 r, u32 lane) {
+    return (r / ROW_RUN * ROW_LANES + lane) * ROW_RUN + r % ROW_RUN;
+  }
+  static GEMMJIT_INLINE constexpr u32 depth(u32 i, u32 lane) {
+    return (i / K_RUN * K_LANES + lane) * K_RUN + i % K_RUN;
+  }
+
+  // From this lane's first row and first k.
+  GEMMJIT_INLINE void load(const S& side, u32 first_row, u32 first_k, u32 batch) {
+    constexpr int ALL = 1 << 30;
+    const Type* from = side.at(first_row, first_k, batch);
+    const int rows = ragged<S::ROWS, S::TILE> ? static_cast<int>(side.rows - first_row) : ALL;
+    const int ks = ragged<K, TILE_K> ? static_cast<int>(side.k - first_k) : ALL;
+#pragma unroll
+    for (int line = 0; line < LINES; ++line) {
+#pragma unroll
+      for (int run = 0; run < RUNS; ++run) {
+        const int r = row(S::K_MAJOR ? line : run * RUN, 0);
+        const int k = depth(S::K_MAJOR ? run * RUN : line, 0);
+        const int valid = S::K_MAJOR ? (r < rows ? ks - k : 0) : (k < ks ? rows - r : 0);
+        const Type* at = from + (S::K_MAJOR ? r * side.ld + k : k * side.ld + r);
+        load_run<RUN, S::ALIGN, ragged<(S::K_MAJOR ? K : S::ROWS), RUN>>(words_[line][run], at, valid);
+      }
+    }
+  }
+
+  GEMMJIT_INLINE Type element(int r, int i) const {
+    if constexpr (S::BYTES == 8) {
+      return bit_cast<Type>(u64{word(r, i, 1)} << 32 | word(r, i));
+    } else {
+      return bit_cast<Type>(static_cast<Unsigned<S::BYTES>>(word(r, i) >> 8 * byte(r, i)));
+    }
+  }
+
+  // Elements i and i + 1 of a row, of one or two bytes each, side by side from the low end.
+  GEMMJIT_INLINE u32 two(int r, int i) const {
+    if constexpr (S::BYTES == 2 && S::K_MAJOR) return word(r, i);
+    const u32 first = byte(r, i);
+    const u32 second = 4 + byte(r, i + 1);
+    const u32 selector = S::BYTES == 1 ? first | second << 4 : (first | second << 8) * 0x11 + 0x1010;
+    return __byte_perm(word(r, i), word(r, i + 1), selector);
+  }
+
+  // Four one-byte elements.
+  GEMMJIT_INLINE u32 four(int r, int i) const {
+    return S::K_MAJOR ? word(r, i) : __byte_perm(two(r, i), two(r, i + 2), 0x5410);
+  }
+
+ private:
+  static GEMMJIT_INLINE constexpr int byte(int r, int i) { return (S::K_MAJOR ? i : r) % RUN * S::BYTES % 4; }
+
+  GEMMJIT_INLINE u32 word(int r, int i, int next = 0) const {
+    const int along = S::K_MAJOR ? i : r;
+    return words_[S::K_MAJOR ? r : i][along / RUN][along % RUN * S::BYTES / 4 + next];
+  }
+
+  u32 words_[LINES][RUNS][(RUN * S::BYTES + 3) / 4];
+};
+
+GEMMJIT_INLINE Work work_of_block(const Shape& shape) {
+  const u32 splits = shape.split_k;
+  const u32 tiles_m = static_cast<u32>(ceil_div(shape.m, TILE_M));
+  const u32 tiles_n = static_cast<u32>(ceil_div(shape.n, TILE_N));
+  const Tile<u32> tile = tile_at<u32>(blockIdx.x / splits, tiles_m, tiles_n, shape.group);
+  return {tile.m * TILE_M, tile.n * TILE_N, BATCH == 1 ? 0 : tile.batch, blockIdx.x % splits};
+}
+
+// Takes every STRIDE-th of the block's K tiles, from the `first`. load(slot, k) runs STAGES steps ahead of
+// multiply(slot).
+template <int STRIDE, class Load, class Multiply>
+GEMMJIT_INLINE void walk_k(const Epilogue& epilogue, const Work& work, u32 first, Load load, Multiply multiply) {
+  if (!epilogue.multiplies) return;
+  const Range<u32> steps = share_of<u32>(ceil_div(epilogue.shape.k, TILE_K), epilogue.shape.split_k, work.split);
+  constexpr u32 ROUND = STAGES * STRIDE;
+  constexpr bool ONE_ROUND = K != OPEN && ceil_div(ceil_div(K, TILE_K), greater(SPLIT_K, 1)) <= ROUND;
+  first += steps.begin;
+#pragma unroll
+  for (int slot = 0; slot < STAGES; ++slot) {
+    if (first + slot * STRIDE < steps.end) load(slot, (first + slot * STRIDE) * TILE_K);
+  }
+#pragma unroll 1
+  do {
+#pragma unroll
+    for (int slot = 0; slot < STAGES; ++slot) {
+      const u32 step = first + slot * STRIDE;
+      if (step < steps.end) multiply(slot);
+      if (!ONE_ROUND && step + ROUND < steps.end) load(slot, (step + ROUND) * TILE_K);
+    }
+    first += ROUND;
+  } while (!ONE_ROUND && first < steps.end);
+}
+
+}  // namespace gemmjit::kernel

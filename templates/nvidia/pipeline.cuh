@@ -1,0 +1,234 @@
+// The frame of the persistent kernels: which tiles a block walks, the ring of stages in shared memory, and the loader
+// that fills it. The consumer warpgroups come first in the block and the loader's last.
+#pragma once
+
+#include "nvidia/output.cuh"
+#include "nvidia/pack.cuh"
+#include "nvidia/swizzle.cuh"
+
+namespace gemmjit::kernel {
+
+constexpr int WARPGROUP = 128;
+constexpr int CONSUMERS = WAVES_M * WAVES_N;
+constexpr int THREADS = (CONSUMERS + (IN_TERMS ? 2 : 1)) * WARPGROUP;
+constexpr bool TRADES_REGISTERS = THREADS * RESIDENT > 256;  // else every thread starts with all it can have
+constexpr int PAIR = CLUSTER_M * CLUSTER_N;  // blocks that share their loads
+static_assert(PAIR <= 2 && (PAIR == 1 || !IN_CLUSTER));
+
+// One operand's part of a stage.
+template <class S>
+struct Staged {
+  static constexpr bool K_MAJOR = S::PACKED ? Packing<S>::K_MAJOR : S::K_MAJOR;
+  static constexpr bool BY_TMA = S::PACKED || S::ALIGN == 16;
+  static constexpr bool SHARED = (S::IS_A ? CLUSTER_N : CLUSTER_M) == 2;
+  using Layout = Swizzled<S::BYTES, K_MAJOR ? TILE_K : S::TILE, K_MAJOR ? S::TILE : TILE_K>;
+  static_assert(BY_TMA || !SHARED);
+
+  static GEMMJIT_INLINE u64 descriptor(u32 address, u32 row, u32 k) {
+    return K_MAJOR ? Layout::descriptor(address, k, row) : Layout::descriptor(address, row, k);
+  }
+};
+
+// Shared memory: the stages, each X then Y; the consumers' buffers for D; the barriers.
+constexpr u32 Y_OFFSET = ceil_div(Staged<X>::Layout::BYTES, 1024) * 1024;
+constexpr u32 CHUNK_BYTES = 8192;
+constexpr u32 CHUNKS_OFFSET = STAGES * STAGE_BYTES;
+constexpr u32 BARRIERS_OFFSET =
+    greater<u32>(CHUNKS_OFFSET + CONSUMERS * CHUNK_BUFFERS * CHUNK_BYTES, IN_CLUSTER ? LAYER_BYTES : 0);
+static_assert(Y_OFFSET + Staged<Y>::Layout::BYTES <= STAGE_BYTES && STAGE_BYTES % 1024 == 0);
+
+constexpr bool ANY_BY_TMA = Staged<X>::BY_TMA || Staged<Y>::BY_TMA;
+constexpr bool ALL_BY_TMA = Staged<X>::BY_TMA && Staged<Y>::BY_TMA;
+
+// A place in the ring.
+struct Stage {
+  u32 index = 0;
+  u32 phase = 0;
+  u32 base = uniform(shared_base());  // or it would be read from a slow special register at every use
+
+  GEMMJIT_INLINE u32 address() const { return base + index * STAGE_BYTES; }
+  GEMMJIT_INLINE u32 loaded() const { return base + BARRIERS_OFFSET + index * 8; }
+  GEMMJIT_INLINE u32 converted() const { return loaded() + STAGES * 8; }
+  GEMMJIT_INLINE u32 emptied() const { return loaded() + STAGES * 16; }
+
+  GEMMJIT_INLINE void advance() {
+    if (++index == STAGES) {
+      index = 0;
+      phase ^= 1;
+    }
+  }
+
+  // Each consumer warp tells every loader that writes this stage.
+  GEMMJIT_INLINE void release() const {
+    const u32 lane = threadIdx.x % 32;
+    if constexpr (PAIR == 1) {
+      if (lane == 0) arrive(emptied());
+    } else {
+      if (lane < PAIR) arrive_in_block(emptied(), lane);
+    }
+  }
+};
+
+// The kernel has a parameter only for those that it uses.
+struct Maps {
+  const TensorMap* a;
+  const TensorMap* b;
+  const TensorMap* d;
+};
+
+// All that can be done before the operands may be read.
+GEMMJIT_INLINE void set_up_ring(const Maps& maps) {
+  if (threadIdx.x < STAGES) {
+    const Stage stage{threadIdx.x, 0, shared_base()};
+    init_barrier(stage.loaded(), (ANY_BY_TMA ? 1 : 0) + (ALL_BY_TMA ? 0 : WARPGROUP));
+    if (IN_TERMS) init_barrier(stage.converted(), WARPGROUP);
+    init_barrier(stage.emptied(), CONSUMERS * 4 * PAIR);
+    publish_barriers();
+  } else if (threadIdx.x == THREADS - WARPGROUP) {
+    if (Staged<SideA>::BY_TMA) prefetch_map(maps.a);
+    if (Staged<SideB>::BY_TMA) prefetch_map(maps.b);
+    if (CHUNK_Y != 0) prefetch_map(maps.d);
+  }
+  if constexpr (PAIR == 1) {
+    __syncthreads();
+  } else {
+    sync_cluster();
+  }
+}
+
+// Calls body(work, steps) for each tile of this block, with the K tiles that it is to multiply.
+template <class Body>
+GEMMJIT_INLINE void for_each_tile(const Epilogue& epilogue, Body body) {
+  const Shape& shape = epilogue.shape;
+  const u32 tiles_m = static_cast<u32>(ceil_div(shape.m, TILE_M * CLUSTER_M));
+  const u32 tiles_n = static_cast<u32>(ceil_div(shape.n, TILE_N * CLUSTER_N));
+  const u32 tiles = tiles_m * tiles_n * static_cast<u32>(shape.batch);
+  const u32 splits = shape.split_k;
+  const u32 steps = epilogue.multiplies ? static_cast<u32>(ceil_div(shape.k, TILE_K)) : 0;
+  const u32 rank = blockIdx.x % PAIR;
+  const auto visit = [&](u32 index, u32 split) {
+    const Tile<u32> tile = tile_at<u32>(index, tiles_m, tiles_n, shape.group);
+    const Work work{(tile.m * CLUSTER_M + rank % CLUSTER_M) * TILE_M, (tile.n * CLUSTER_N + rank / CLUSTER_M) * TILE_N,
+                    tile.batch, split};
+    body(work, share_of(steps, splits, split));
+  };
+  if constexpr (IN_CLUSTER) {
+    visit(blockIdx.x / splits, blockIdx.x % splits);
+  } else {
+#pragma unroll 1
+    for (u32 index = blockIdx.x / PAIR; index < tiles * splits; index += gridDim.x / PAIR) {
+      visit(TO_SCRATCH ? index % tiles : index, TO_SCRATCH ? index / tiles : 0);
+    }
+  }
+}
+
+// One thread asks TMA for an operand's tile. Where two blocks share it, each fetches half of the lines for both.
+template <class S>
+GEMMJIT_INLINE void request_tile(const S& side, const TensorMap* map, const Work& work, u32 k, u32 to, u32 barrier) {
+  using Layout = typename Staged<S>::Layout;
+  const u32 inner = Staged<S>::K_MAJOR ? k : work.first<S>();
+  const u32 outer = Staged<S>::K_MAJOR ? work.first<S>() : k;
+  const u32 batch = side.stride == 0 ? 0 : work.batch;
+#pragma unroll
+  for (int panel = 0; panel < Layout::PANELS; ++panel) {
+    if constexpr (Staged<S>::SHARED) {
+      const u32 half = blockIdx.x % 2 * (Layout::OUTER / 2);
+      load_box_to_pair(to + panel * Layout::PANEL_BYTES + half * Layout::SPAN, map, barrier,
+                       inner + panel * Layout::WIDTH, outer + half, batch);
+    } else {
+      load_box(to + panel * Layout::PANEL_BYTES, map, barrier, inner + panel * Layout::WIDTH, outer, batch);
+    }
+  }
+}
+
+// The loader's warpgroup copies a tile that TMA cannot address, in units as wide as its alignment. What lies past k
+// becomes zero. What lies past the last row may be left as it was: it only reaches sums that are not stored.
+template <class S>
+GEMMJIT_INLINE void copy_tile(const S& side, const Work& work, u32 k, u32 tile) {
+  using Layout = typename Staged<S>::Layout;
+  constexpr int UNIT = S::ALIGN / S::BYTES;
+  constexpr int ACROSS = Layout::WIDTH / UNIT;
+  constexpr int LINES = WARPGROUP / ACROSS;  // that one pass covers
+  constexpr int PASSES = ceil_div(Layout::OUTER, LINES);
+  const u32 inner = threadIdx.x % ACROSS * UNIT;
+  const u32 outer = threadIdx.x % WARPGROUP / ACROSS;
+  const int rows = lesser(static_cast<int>(side.rows - work.first<S>()), S::TILE);
+  const int depth = ragged<K, TILE_K> ? static_cast<int>(side.k - k) : TILE_K;
+  const int lines = (S::K_MAJOR ? rows : depth) - static_cast<int>(outer);
+  const auto* first = side.at(work.first<S>(), k, work.batch) + outer * side.ld + inner;
+  constexpr int AT_ONCE = lesser(PASSES, 8);
+#pragma unroll
+  for (int panel = 0; panel < Layout::PANELS; ++panel) {
+    const int length = (S::K_MAJOR ? depth : rows) - static_cast<int>(inner) - panel * Layout::WIDTH;
+    if (!S::K_MAJOR && length <= 0) break;
+    const u32 bytes = greater(lesser(length, UNIT), 0) * S::BYTES;
+    const auto* from = first + panel * Layout::WIDTH;
+#pragma unroll 1
+    for (int pass = 0; pass < PASSES; pass += AT_ONCE) {
+      Unsigned<S::ALIGN> values[AT_ONCE] = {};
+      const auto place = [&](int i) {
+        const u32 further = pass * LINES + i * LINES / 8 * 8;
+        return Layout::at(tile, inner, outer + i * LINES % 8, panel * Layout::WIDTH, further);
+      };
+      const auto in_tile = [&](int i) {
+        return Layout::OUTER % (LINES * AT_ONCE) == 0 || outer + (pass + i) * LINES < Layout::OUTER;
+      };
+#pragma unroll
+      for (int i = 0; i < AT_ONCE; ++i, from += LINES * side.ld) {
+        const bool inside = (!S::K_MAJOR && !ragged<K, TILE_K>) || (pass + i) * LINES < lines;
+        if constexpr (S::ALIGN >= 4) {
+          if (S::K_MAJOR ? inside : in_tile(i)) copy_async<S::ALIGN>(place(i), from, inside ? bytes : 0);
+        } else if (inside && bytes != 0 && in_tile(i)) {
+          values[i] = bytes == S::ALIGN ? *reinterpret_cast<const Unsigned<S::ALIGN>*>(from)
+                                        : *reinterpret_cast<const u8*>(from);
+        }
+      }
+      if constexpr (S::ALIGN < 4) {
+#pragma unroll
+        for (int i = 0; i < AT_ONCE; ++i) {
+          if (in_tile(i)) store_shared(place(i), values[i]);
+        }
+      }
+    }
+  }
+}
+
+GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
+  if constexpr (TRADES_REGISTERS) shrink_registers<LOADER_REGISTERS>();
+  Stage stage;
+  if constexpr (ALL_BY_TMA) {
+    if (uniform(threadIdx.x / 32 % 4) != 0 || !elect_one()) return;
+  }
+  constexpr u32 TMA_BYTES =
+      (Staged<X>::BY_TMA ? Staged<X>::Layout::BYTES : 0) + (Staged<Y>::BY_TMA ? Staged<Y>::Layout::BYTES : 0);
+  constexpr bool THROUGH_REGISTERS = (!Staged<X>::BY_TMA && X::ALIGN < 4) || (!Staged<Y>::BY_TMA && Y::ALIGN < 4);
+  wait_for_earlier_kernels();
+  const Epilogue epilogue(args);
+  const X x(args, epilogue.shape);
+  const Y y(args, epilogue.shape);
+  for_each_tile(epilogue, [&](const Work& work, Range<u32> steps) {
+#pragma unroll 1
+    for (u32 step = steps.begin; step < steps.end; ++step, stage.advance()) {
+      const u32 k = step * TILE_K;
+      wait_barrier(stage.emptied(), stage.phase ^ 1);
+      if (ANY_BY_TMA && (ALL_BY_TMA || threadIdx.x % WARPGROUP == 0)) {
+        arrive_expecting(stage.loaded(), TMA_BYTES);
+        if constexpr (Staged<X>::BY_TMA)
+          request_tile(x, SWAP ? maps.b : maps.a, work, k, stage.address(), stage.loaded());
+        if constexpr (Staged<Y>::BY_TMA)
+          request_tile(y, SWAP ? maps.a : maps.b, work, k, stage.address() + Y_OFFSET, stage.loaded());
+      }
+      if constexpr (!Staged<X>::BY_TMA) copy_tile(x, work, k, stage.address());
+      if constexpr (!Staged<Y>::BY_TMA) copy_tile(y, work, k, stage.address() + Y_OFFSET);
+      if constexpr (THROUGH_REGISTERS) {
+        wait_for_copies();
+        arrive(stage.loaded());
+      } else if constexpr (!ALL_BY_TMA) {
+        arrive_after_copies(stage.loaded());
+      }
+    }
+  });
+  if constexpr (!ALL_BY_TMA) wait_for_copies();
+}
+
+}  // namespace gemmjit::kernel

@@ -1,0 +1,233 @@
+// Hopper's instructions for moving data and for waiting, each behind a name. Shared memory is addressed by u32.
+#pragma once
+
+#include "common/numbers.cuh"
+
+namespace gemmjit::kernel {
+
+extern __shared__ __align__(1024) u8 shared_memory[];
+
+GEMMJIT_INLINE u32 shared_base() { return static_cast<u32>(__cvta_generic_to_shared(shared_memory)); }
+
+// Hides how a value was made. An address so marked stays in one register, and what is added to it folds into the load;
+// else the compiler takes the sum apart, and keeps a register for each constant.
+GEMMJIT_INLINE u32 whole(u32 value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
+template <class T>
+GEMMJIT_INLINE T load_shared(u32 address) {
+  Packet<u32, 4> v;
+  if constexpr (sizeof(T) == 16) {
+    asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(v.at[0]), "=r"(v.at[1]), "=r"(v.at[2]), "=r"(v.at[3])
+                 : "r"(address));
+  } else if constexpr (sizeof(T) == 8) {
+    asm volatile("ld.shared.v2.u32 {%0, %1}, [%2];" : "=r"(v.at[0]), "=r"(v.at[1]) : "r"(address));
+  } else if constexpr (sizeof(T) == 4) {
+    asm volatile("ld.shared.u32 %0, [%1];" : "=r"(v.at[0]) : "r"(address));
+  } else {
+    asm volatile("ld.shared.u16 %0, [%1];" : "=r"(v.at[0]) : "r"(address));
+  }
+  return *reinterpret_cast<const T*>(&v);
+}
+
+template <class T>
+GEMMJIT_INLINE void store_shared(u32 address, const T& value) {
+  if constexpr (sizeof(T) == 16) {
+    const auto v = bit_cast<Packet<u32, 4>>(value);
+    asm volatile("st.shared.v4.u32 [%0], {%1, %2, %3, %4};" ::"r"(address), "r"(v.at[0]), "r"(v.at[1]), "r"(v.at[2]),
+                 "r"(v.at[3]));
+  } else if constexpr (sizeof(T) == 8) {
+    const auto v = bit_cast<Packet<u32, 2>>(value);
+    asm volatile("st.shared.v2.u32 [%0], {%1, %2};" ::"r"(address), "r"(v.at[0]), "r"(v.at[1]));
+  } else if constexpr (sizeof(T) == 4) {
+    asm volatile("st.shared.u32 [%0], %1;" ::"r"(address), "r"(bit_cast<u32>(value)));
+  } else if constexpr (sizeof(T) == 2) {
+    asm volatile("st.shared.u16 [%0], %1;" ::"r"(address), "h"(bit_cast<u16>(value)));
+  } else {
+    asm volatile("st.shared.u8 [%0], %1;" ::"r"(address), "r"(u32{bit_cast<u8>(value)}));
+  }
+}
+
+// Programmatic dependent launch. A kernel may start while the one before it runs, and touches no global memory until
+// this returns. The next kernel is let in only then, so that at most one waits.
+GEMMJIT_INLINE void wait_for_earlier_kernels() {
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+}
+
+// Tells the compiler that a value is the same across the warp, so that it can live in a uniform register.
+GEMMJIT_INLINE u32 uniform(u32 value) { return __shfl_sync(~0U, value, 0); }
+
+GEMMJIT_INLINE bool elect_one() {
+  u32 elected;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
+  return elected != 0;
+}
+
+template <int COUNT>
+GEMMJIT_INLINE void shrink_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT));
+}
+
+template <int COUNT>
+GEMMJIT_INLINE void grow_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(COUNT));
+}
+
+// Named barriers.
+
+GEMMJIT_INLINE void sync_threads(u32 name, u32 threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(name), "r"(threads) : "memory");
+}
+
+GEMMJIT_INLINE void signal_threads(u32 name, u32 threads) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(name), "r"(threads) : "memory");
+}
+
+GEMMJIT_INLINE bool any_thread(u32 name, u32 threads, bool vote) {
+  u32 any;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; bar.red.or.pred p, %1, %2, p; selp.u32 %0, 1, 0, p; }"
+               : "=r"(any)
+               : "r"(name), "r"(threads), "r"(static_cast<u32>(vote))
+               : "memory");
+  return __any_sync(~0U, any != 0);  // the compiler sees that this is uniform
+}
+
+// Clusters.
+
+// Waits for every thread of the cluster that has not exited.
+GEMMJIT_INLINE void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+
+// The same, without waiting for this thread's stores to be seen.
+GEMMJIT_INLINE void meet_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+}
+
+GEMMJIT_INLINE u32 in_block(u32 address, u32 rank) {
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+  return address;
+}
+
+GEMMJIT_INLINE Packet<u32, 4> load_from_cluster(u32 address) {
+  Packet<u32, 4> v;
+  asm volatile("ld.shared::cluster.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(v.at[0]), "=r"(v.at[1]), "=r"(v.at[2]), "=r"(v.at[3])
+               : "r"(address));
+  return v;
+}
+
+// Barriers in shared memory.
+
+GEMMJIT_INLINE void init_barrier(u32 barrier, u32 arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
+}
+
+GEMMJIT_INLINE void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+
+GEMMJIT_INLINE void arrive(u32 barrier) {
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+GEMMJIT_INLINE void arrive_in_block(u32 barrier, u32 rank) {
+  asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(barrier, rank)) : "memory");
+}
+
+GEMMJIT_INLINE void arrive_expecting(u32 barrier, u32 bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+}
+
+GEMMJIT_INLINE void wait_barrier(u32 barrier, u32 phase) {
+  asm volatile(
+      "{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra again; }" ::"r"(barrier),
+      "r"(phase)
+      : "memory");
+}
+
+// Orders this thread's accesses to shared memory before those of TMA and the tensor cores.
+GEMMJIT_INLINE void fence_async() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+// Copies by single threads.
+
+// Copies `valid` bytes and fills the rest with zeros.
+template <int BYTES>
+GEMMJIT_INLINE void copy_async(u32 to, const void* from, u32 valid) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(from), "n"(BYTES), "r"(valid));
+}
+
+GEMMJIT_INLINE void arrive_after_copies(u32 barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
+GEMMJIT_INLINE void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+GEMMJIT_INLINE void prefetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+// TMA.
+
+struct alignas(64) TensorMap {
+  u8 opaque[128];
+};
+
+GEMMJIT_INLINE void prefetch_map(const TensorMap* map) { asm volatile("prefetch.tensormap [%0];" ::"l"(map)); }
+
+GEMMJIT_INLINE void load_box(u32 to, const TensorMap* map, u32 barrier, u32 inner, u32 outer, u32 batch) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5}], [%2];" ::
+          "r"(to),
+      "l"(map), "r"(barrier), "r"(inner), "r"(outer), "r"(batch)
+      : "memory");
+}
+
+// Loads a box into both blocks of a cluster of two.
+GEMMJIT_INLINE void load_box_to_pair(u32 to, const TensorMap* map, u32 barrier, u32 inner, u32 outer, u32 batch) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
+      "l"(map), "r"(barrier), "r"(inner), "r"(outer), "r"(batch), "h"(u16{3})
+      : "memory");
+}
+
+GEMMJIT_INLINE void store_box(const TensorMap* map, u32 from, u32 inner, u32 outer, u32 batch) {
+  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];" ::"l"(map), "r"(from),
+               "r"(inner), "r"(outer), "r"(batch)
+               : "memory");
+}
+
+GEMMJIT_INLINE void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+
+// Waits until at most PENDING groups of stores are still reading shared memory.
+template <int PENDING>
+GEMMJIT_INLINE void wait_for_stores() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");
+}
+
+// Four 8x8 matrices of 16-bit elements, between fragments and shared memory. Each lane gives the address of one row.
+
+template <bool TRANSPOSED>
+GEMMJIT_INLINE void load_matrices(u32 (&r)[4], u32 row) {
+  if constexpr (TRANSPOSED) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
+                 : "r"(row));
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
+                 : "r"(row));
+  }
+}
+
+template <bool TRANSPOSED>
+GEMMJIT_INLINE void store_matrices(u32 row, const u32 (&r)[4]) {
+  if constexpr (TRANSPOSED) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row), "r"(r[0]),
+                 "r"(r[1]), "r"(r[2]), "r"(r[3]));
+  } else {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row), "r"(r[0]), "r"(r[1]),
+                 "r"(r[2]), "r"(r[3]));
+  }
+}
+
+}  // namespace gemmjit::kernel

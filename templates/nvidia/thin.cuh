@@ -1,0 +1,75 @@
+// GEMM by plain FMA for what is too thin for a matrix instruction: a k of a few, or small problems in strict f32.
+// Here the plan's waves count single threads. Each loads its own rows of A and B from global memory and multiplies
+// them. It stores its sums itself, unless K is divided and they must meet in shared memory.
+#pragma once
+
+#include "nvidia/fragment.cuh"
+
+namespace gemmjit::kernel {
+
+constexpr int THREADS = WAVES_M * WAVES_N * WAVES_K;
+constexpr int ROWS = TILE_M / WAVES_M;
+constexpr int COLUMNS = TILE_N / WAVES_N;
+constexpr int DEPTH = TILE_K / WAVES_K;
+constexpr bool STORES_OWN = WAVES_K == 1 && SPLIT_K == 1;
+
+// Rows that a thread holds side by side: as many as one store takes, so that a warp's stores leave no gaps.
+constexpr int WIDTH = lesser<int>(ROWS, STORES_OWN ? lesser(ALIGN_C / sizeof(TypeC), ALIGN_D / sizeof(TypeD)) : RUN);
+using PartA = Fragment<SideA, ROWS, WAVES_M, WIDTH, DEPTH, WAVES_K>;
+using PartB = Fragment<SideB, COLUMNS, WAVES_N, lesser(COLUMNS, 16 / SideB::BYTES), DEPTH, WAVES_K>;
+using Sums = Packet<Acc, WIDTH>[ROWS / WIDTH][COLUMNS];
+
+GEMMJIT_INLINE void multiply_step(Sums& sums, const PartA& a, const PartB& b) {
+#pragma unroll
+  for (int i = 0; i < DEPTH; ++i) {
+#pragma unroll
+    for (int c = 0; c < COLUMNS; ++c) {
+#pragma unroll
+      for (int r = 0; r < ROWS; ++r) {
+        Acc& sum = sums[r / WIDTH][c].at[r % WIDTH];
+        sum = multiply_add(widen(a.element(r, i)), widen(b.element(c, i)), sum);
+      }
+    }
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) GEMMJIT_KERNEL(const __grid_constant__ Arguments args) {
+  const Shape shape = shape_of(args);
+  const Work work = work_of_block(shape);
+  const SideA a(args, shape);
+  const SideB b(args, shape);
+  // Neighbouring threads go along the axis in which the operand with the larger tile is contiguous.
+  constexpr bool K_FIRST = TILE_M >= TILE_N ? SideA::K_MAJOR : SideB::K_MAJOR;
+  const u32 lane_k = (K_FIRST ? threadIdx.x : threadIdx.x / (WAVES_M * WAVES_N)) % WAVES_K;
+  const u32 across = K_FIRST ? threadIdx.x / WAVES_K : threadIdx.x;
+  const u32 lane_m = across % WAVES_M;
+  const u32 lane_n = across / WAVES_M % WAVES_N;
+
+  wait_for_earlier_kernels();
+  const Epilogue epilogue(args);
+  Sums sums = {};
+  PartA parts_a[STAGES];
+  PartB parts_b[STAGES];
+  const auto load = [&](int slot, u32 k) {
+    parts_a[slot].load(a, work.row + PartA::row(0, lane_m), k + PartA::depth(0, lane_k), work.batch);
+    parts_b[slot].load(b, work.column + PartB::row(0, lane_n), k + PartB::depth(0, lane_k), work.batch);
+  };
+  walk_k<1>(epilogue, work, 0, load, [&](int slot) { multiply_step(sums, parts_a[slot], parts_b[slot]); });
+
+#pragma unroll
+  for (int c = 0; c < COLUMNS; ++c) {
+#pragma unroll
+    for (int run = 0; run < ROWS / WIDTH; ++run) {
+      const u32 m = PartA::row(run * WIDTH, lane_m);
+      const u32 n = PartB::row(c, lane_n);
+      if constexpr (STORES_OWN) {
+        deliver(epilogue, work, sums[run][c], m, n);
+      } else {
+        store_shared(sums_at(m, n, lane_k), sums[run][c]);
+      }
+    }
+  }
+  if constexpr (!STORES_OWN) deliver_shared_sums<THREADS, WAVES_K>(epilogue, work);
+}
+
+}  // namespace gemmjit::kernel

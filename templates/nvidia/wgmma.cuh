@@ -1,0 +1,149 @@
+// 16-bit and 8-bit GEMM on Hopper's tensor cores, in persistent blocks.
+// Loads: one warpgroup, by TMA, or by cp.async where rows are not 16-byte aligned, into a ring of stages.
+// Multiplies: one to three warpgroups, each on its own rows of X. An fp8 X beside an f16 Y is widened in registers.
+// Stores: the same warpgroups, while the loader runs ahead into the next tile.
+#pragma once
+
+#include "nvidia/tile_store.cuh"
+#include "nvidia/warpgroup_mma.cuh"
+
+namespace gemmjit::kernel {
+
+constexpr int DEPTH = 32 / Y::BYTES;  // of one instruction
+constexpr int SLICES = TILE_K / DEPTH;
+constexpr bool WIDENS = X::BYTES < Y::BYTES;
+// The fp8 instruction keeps only about 14 bits of its running sum, so each stage's is added into ordinary registers.
+constexpr bool PROMOTES = EIGHT_BIT && !same<Acc, i32>;
+
+GEMMJIT_INLINE u64 y_slice(const Stage& stage, int slice) {
+  return Staged<Y>::descriptor(stage.address() + Y_OFFSET, 0, slice * DEPTH);
+}
+
+GEMMJIT_INLINE void await(const Stage& stage) {
+  wait_barrier(stage.loaded(), stage.phase);
+  if constexpr (!ALL_BY_TMA) fence_async();
+}
+
+// Keeps one stage's instructions in flight while it issues the next one's.
+template <class S>
+GEMMJIT_INLINE void multiply_plain(Sums& sums, Stage& stage, u32 first_x, u32 steps) {
+  Stage previous = stage;
+#pragma unroll 1
+  for (u32 step = 0; step < steps; ++step) {
+    await(stage);
+    begin_wgmmas();
+#pragma unroll
+    for (int i = 0; i < SLICES * BLOCKS; ++i) {
+      const u64 x = Staged<S>::descriptor(stage.address(), first_x + i % BLOCKS * 64, i / BLOCKS * DEPTH);
+      wgmma(sums[i % BLOCKS], x, y_slice(stage, i / BLOCKS), true);
+    }
+    commit_wgmmas();
+    wait_for_wgmmas<1>();
+    if (step > 0) previous.release();
+    previous = stage;
+    stage.advance();
+  }
+  wait_for_wgmmas<0>();
+  if (steps > 0) previous.release();
+}
+
+template <class S>
+GEMMJIT_INLINE void multiply_promoted(Sums& sums, Stage& stage, u32 first_x, u32 steps) {
+  Acc part[SUMS];
+#pragma unroll 1
+  for (u32 step = 0; step < steps; ++step, stage.advance()) {
+    await(stage);
+#pragma unroll
+    for (int block = 0; block < BLOCKS; ++block) {
+      pin(part);
+      begin_wgmmas();
+#pragma unroll
+      for (int slice = 0; slice < SLICES; ++slice) {
+        wgmma(part, Staged<S>::descriptor(stage.address(), first_x + block * 64, slice * DEPTH), y_slice(stage, slice),
+              slice > 0);
+      }
+      commit_wgmmas();
+      wait_for_wgmmas<0>();
+      pin(part);
+      if (block == BLOCKS - 1) stage.release();
+#pragma unroll
+      for (int i = 0; i < SUMS; ++i) sums[block][i] += part[i];
+    }
+  }
+}
+
+// The f16 fragments of a block of fp8 rows, for each slice of the stage.
+template <class S>
+GEMMJIT_INLINE void load_widened(u32 (&x)[SLICES][4], const Stage& stage, u32 first_x) {
+  using Type = typename S::Type;
+  const u32 lane = threadIdx.x % 32;
+  const u32 row = first_x + threadIdx.x / 32 % 4 * 16;
+#pragma unroll
+  for (int slice = 0; slice < SLICES; slice += 2) {
+    u32 quads[4];
+    if constexpr (PAIRED_ROWS)
+      load_matrices<true>(quads, Staged<S>::Layout::at(stage.address(), row, lane, 0, slice * 16));
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      u32 two;
+      if constexpr (PAIRED_ROWS) {
+        two = __byte_perm(quads[i / 2], 0, i % 2 == 0 ? 0x20 : 0x31);
+      } else {
+        two = load_shared<u16>(
+            Staged<S>::Layout::at(stage.address(), lane % 4 * 2, row + lane / 4, (slice + i / 4) * 16, i % 2 * 8) +
+            i / 2 % 2 * 8);
+      }
+      x[slice + i / 4][i % 4] = widen_pair<Type>(two);
+    }
+  }
+}
+
+// One warpgroup widens its fragments while the other's instructions run.
+template <class S>
+GEMMJIT_INLINE void multiply_widened(Sums& sums, Stage& stage, u32 first_x, u32 steps) {
+#pragma unroll 1
+  for (u32 step = 0; step < steps; ++step, stage.advance()) {
+    await(stage);
+    u32 x[BLOCKS][SLICES][4];
+#pragma unroll
+    for (int block = 0; block < BLOCKS; ++block) load_widened<S>(x[block], stage, first_x + block * 64);
+#pragma unroll
+    for (int i = 0; i < SLICES * BLOCKS; ++i) pin_fragment(x[i % BLOCKS][i / BLOCKS]);
+    begin_wgmmas();
+#pragma unroll
+    for (int i = 0; i < SLICES * BLOCKS; ++i)
+      wgmma(sums[i % BLOCKS], x[i % BLOCKS][i / BLOCKS], y_slice(stage, i / BLOCKS), true);
+    commit_wgmmas();
+    wait_for_wgmmas<0>();
+    stage.release();
+  }
+}
+
+GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, u32 first_x, u32 steps) {
+#pragma unroll
+  for (int block = 0; block < BLOCKS; ++block) pin(sums[block]);
+  if constexpr (WIDENS) {
+    multiply_widened<X>(sums, stage, first_x, steps);
+  } else if constexpr (PROMOTES) {
+    multiply_promoted<X>(sums, stage, first_x, steps);
+  } else {
+    multiply_plain<X>(sums, stage, first_x, steps);
+  }
+#pragma unroll
+  for (int block = 0; block < BLOCKS; ++block) pin(sums[block]);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
+    GEMMJIT_KERNEL(const __grid_constant__ Arguments args GEMMJIT_MAP_PARAMETERS) {
+  const Maps maps{GEMMJIT_MAPS};
+  set_up_ring(maps);
+  const u32 warpgroup = uniform(threadIdx.x / WARPGROUP);
+  if (warpgroup == CONSUMERS) {
+    run_loader(args, maps);
+  } else {
+    run_consumer(args, maps, warpgroup,
+                 [&](Sums& sums, Stage& stage, u32 steps) { multiply_tile(sums, stage, x_origin(warpgroup), steps); });
+  }
+}
+
+}  // namespace gemmjit::kernel

@@ -26,6 +26,8 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 set_target_properties(gemmjit_library PROPERTIES
   OUTPUT_NAME gemmjit EXPORT_NAME gemmjit VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})
 target_compile_definitions(gemmjit_library PRIVATE GEMMJIT_VERSION="${PROJECT_VERSION}")
-target_include_directories(gemmjit_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_include_directories(gemmjit_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(gemmjit_library PRIVATE gemmjit_runtime)
 target_link_options(gemmjit_library PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:-z,defs)
+gemmjit_install(gemmjit_library ${CMAKE_INSTALL_LIBDIR} EXPORT gemmjit)

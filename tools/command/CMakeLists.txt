@@ -8,7 +8,9 @@ target_link_libraries(gemmjit_command PUBLIC gemmjit_workload gemmjit_bench gemm
                                              nlohmann_json::nlohmann_json)
 
 add_executable(gemmjit_cli main.cpp)
-set_target_properties(gemmjit_cli PROPERTIES OUTPUT_NAME gemmjit)
+add_executable(gemmjit::command ALIAS gemmjit_cli)
+set_target_properties(gemmjit_cli PROPERTIES OUTPUT_NAME gemmjit EXPORT_NAME command)
+gemmjit_install(gemmjit_cli ${CMAKE_INSTALL_BINDIR} EXPORT gemmjit)
 target_link_libraries(gemmjit_cli PRIVATE gemmjit_command CLI11::CLI11)
 # Optimising the parser of the command line would double the time to compile it, and gain nothing.
 target_compile_options(gemmjit_cli PRIVATE -O0)

@@ -1,4 +1,3 @@
-include(GNUInstallDirs)
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost REQUIRED COMPONENTS context)
@@ -21,7 +20,7 @@ target_include_directories(gemmjit_simulator_control PUBLIC ${CMAKE_CURRENT_BINA
 target_link_libraries(gemmjit_simulator_control PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(gemmjit_simulator_control gemmjit_simulator)
 
-file(RELATIVE_PATH from_command ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/gemmjit)
+gemmjit_path_between(from_command ${CMAKE_INSTALL_BINDIR} ${GEMMJIT_PRIVATE_DIR})
 target_compile_definitions(gemmjit_simulator_control PRIVATE
   GEMMJIT_SIMULATOR_FILE="$<TARGET_FILE_NAME:gemmjit_simulator>" GEMMJIT_SIMULATOR_INSTALL_FOLDER="${from_command}")
-install(TARGETS gemmjit_simulator LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/gemmjit)
+gemmjit_install(gemmjit_simulator ${GEMMJIT_PRIVATE_DIR})

@@ -18,13 +18,18 @@ bool opens_wanted_section(std::string_view text) {
          text.starts_with("TestParameters:") || contains(text, ": &");
 }
 
+// Lines that cannot stand at the margin of a file that has its indentation.
+bool is_nested_deeply(std::string_view text) {
+  return text.starts_with("OperationType:") || text.starts_with("- Exact:") || text.starts_with("- Range:");
+}
+
 class TensileFormat : public Format {
   bool take(std::string_view line, int64_t number, Findings& /*findings*/) override {
     const std::string_view text = trimmed(line);
     if (first_line_ == 0 && !opens_wanted_section(text)) return false;
     if (first_line_ == 0) first_line_ = last_line_ = number;
     if (text.starts_with(problems_key) && !margin_) margin_ = indent_of(line);
-    if (text.starts_with("OperationType:") && indent_of(line) <= margin_) flat_ = true;
+    flat_ = flat_ || (indent_of(line) <= margin_ && is_nested_deeply(text));
     if (text_.size() <= limits::yaml_bytes) {
       text_.append(number - last_line_, '\n').append(line);
       last_line_ = number;
@@ -80,7 +85,7 @@ class TensileFormat : public Format {
     int64_t number = first_line_;
     for (std::string_view rest = text_; !rest.empty(); ++number) {
       const std::string_view line = trimmed(take_until(rest, "\n"));
-      std::string_view value = line.substr(line.starts_with("- ") ? 2 : 0);
+      std::string_view value = line.substr(std::min(line.size(), line.find_first_not_of("- ")));
       const std::string key(trimmed(take_until(value, ":")));
       const Yaml pair{.key = key, .text = std::string(unquoted(take_until(value, "#")))};
       if (is_among(key, "Exact Range")) {
@@ -100,8 +105,8 @@ class TensileFormat : public Format {
 
   // Tensile fills alpha and beta by a code, of which 0, 1 and 2 stand for themselves.
   void read_global(const Yaml& setting) {
-    const auto code = to_number<int>(setting.text);
-    const double value = code == 0 || code == 1 ? code.value_or(0) : 2;
+    const int code = to_number<int>(setting.text).value_or(2);
+    const double value = code == 0 || code == 1 ? code : 2;
     if (setting.key == "DataInitTypeAlpha") alpha_ = value;
     if (setting.key == "DataInitTypeBeta") beta_ = value;
   }

@@ -1,0 +1,1 @@
+gemmjit_add_tests(problem gemmjit_jit)

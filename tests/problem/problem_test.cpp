@@ -1,0 +1,141 @@
+#include <doctest/doctest.h>
+
+#include <random>
+#include <set>
+
+#include "jit/error.hpp"
+#include "jit/problem_text.hpp"
+
+namespace gemmjit {
+namespace {
+
+void check_refused(std::string_view line, std::string_view reason, Cause cause = Cause::invalid_argument) {
+  try {
+    parse_problem(line);
+    FAIL_CHECK("accepted: ", std::string(line));
+  } catch (const Error& error) {
+    const std::string message = error.what();
+    CHECK_MESSAGE(message.find(reason) != std::string::npos, message);
+    CHECK(error.cause() == cause);
+  }
+}
+
+bool is_accepted(const Problem& problem) {
+  try {
+    canonical(problem);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+TEST_CASE("a problem has one spelling") {
+  const Problem p = canonical({.m = 6,
+                               .n = 4,
+                               .k = 8,
+                               .trans_a = true,
+                               .a = {.type = Type::f16, .align = 256, .stride = 5},
+                               .b = {.type = Type::f16, .align = 4},
+                               .epilogue = {.bias_type = Type::f16},
+                               .precision = Precision::strict});
+  CHECK(p.a == Operand{.type = Type::f16, .align = 16, .ld = 8});
+  CHECK(p.b.align == 4);
+  CHECK(p.d == Operand{.align = 8, .ld = 6});
+  CHECK(p.epilogue == Epilogue{});
+  CHECK(p.precision == Precision::standard);
+  CHECK(to_string(p) == "m=6 n=4 k=8 type=f16 d_type=f32 op=TN align_b=4");
+}
+
+TEST_CASE("a bad problem is refused with its cause") {
+  CHECK_THROWS_WITH(canonical({.m = 1, .n = -2}), "n is negative (-2)");
+  check_refused("m=4 n=4 k=-1", "k is negative");
+  check_refused("m=4 n=4 k=9 op=TN lda=8", "lda=8 is too short: A needs at least 9");
+  check_refused("m=4 n=0 k=4 ldd=3", "ldd=3 is too short");
+  check_refused("m=4 n=4 k=4 batch=2 stride_d=15", "overlap");
+  check_refused("m=4 n=4 k=4 align_a=2", "A is aligned to 2 bytes");
+  check_refused("m=4294967296 n=4294967296 k=1", "overflows");
+  check_refused("m=4 n=4 k=4 ldb=4611686018427387904", "overflows");
+  check_refused("m=99999999999999999999 n=1 k=1", "not a whole number");
+  check_refused("m=4 n=4 k=4 type=half", "unknown type 'half'; there are: f32 f16");
+  check_refused("m=4 n=4 k=4 op=XY", "op is 'XY'");
+  check_refused("m=4 n=4 k=4 m=5", "m is given twice");
+  check_refused("m=4 n=4 k=4 ldz=5", "unknown key 'ldz'");
+  check_refused("m=4 n=9..1 k=4", "is empty");
+  check_refused("m=4 n=1..9 k=4", "not one problem");
+}
+
+TEST_CASE("the supported types") {
+  for (const std::string types :
+       {"type=f32", "type=f16", "type=bf16 c_type=f32 d_type=bf16", "type=f64 bias=f64",
+        "type=i8 bias=i32 activation=relu", "a_type=e4m3 b_type=e5m2 d_type=f16", "type=e5m2fnuz d_type=f32",
+        "a_type=e4m3fnuz b_type=f16", "a_type=f16 b_type=e5m2 d_type=f32"}) {
+    CHECK_NOTHROW(parse_problem("m=1 n=1 k=1 " + types));
+  }
+  for (const std::string types :
+       {"a_type=f16 b_type=bf16", "type=f16 d_type=bf16", "type=f32 d_type=f16", "type=i32", "type=i8 d_type=f32",
+        "a_type=e4m3 b_type=e4m3fnuz", "a_type=e4m3 b_type=bf16", "a_type=e4m3 b_type=f16 d_type=bf16",
+        "type=e4m3 d_type=e4m3", "type=i8 activation=gelu", "type=i8 scale_a=scalar", "type=f64 bias=f32"}) {
+    check_refused("m=1 n=1 k=1 " + types, "not supported", Cause::unsupported);
+  }
+}
+
+TEST_CASE("D is refused exactly when two of its elements share an address") {
+  std::mt19937 random(3);
+  const auto up_to = [&](int most) { return static_cast<int64_t>(1 + random() % most); };
+  for (int round = 0; round < 5000; ++round) {
+    Problem p{.m = up_to(4), .n = up_to(6), .k = 1, .batch = up_to(6)};
+    p.d = {.ld = p.m + up_to(30) - 1, .stride = up_to(40) - 1};
+    std::set<int64_t> addresses;
+    for (int64_t i = 0; i < p.m * p.n * p.batch; ++i) {
+      addresses.insert(i % p.m + i / p.m % p.n * p.d.ld + i / (p.m * p.n) * p.d.stride);
+    }
+    CHECK(is_accepted(p) == (std::ssize(addresses) == p.m * p.n * p.batch));
+  }
+}
+
+TEST_CASE("a line can say any problem") {
+  std::mt19937 random(5);
+  const auto below = [&](int bound) { return static_cast<int>(random() % bound); };
+  int accepted = 0;
+  for (int round = 0; round < 20000; ++round) {
+    const auto type = static_cast<Type>(below(10));
+    const auto operand = [&](Type usual) {
+      return Operand{below(6) == 0 ? static_cast<Type>(below(10)) : usual, 2 << below(5), int64_t{below(2)} * below(40),
+                     int64_t{below(3)} * below(400)};
+    };
+    const Type output = default_output(type, type);
+    const Problem given{below(9),
+                        below(9),
+                        below(9),
+                        below(3),
+                        below(2) == 0,
+                        below(2) == 0,
+                        operand(type),
+                        operand(type),
+                        operand(output),
+                        operand(output),
+                        {below(2) == 0, static_cast<Type>(below(4)), static_cast<Activation>(below(4)),
+                         static_cast<Scale>(below(3)), static_cast<Scale>(below(3)), below(2) == 0},
+                        static_cast<Precision>(below(2)),
+                        below(2) == 0};
+    if (!is_accepted(given)) continue;
+    ++accepted;
+    const Problem problem = canonical(given);
+    CHECK_MESSAGE(parse_problem(to_string(problem)) == problem, to_string(problem));
+  }
+  CHECK(accepted > 1000);
+}
+
+TEST_CASE("the strides that a range leaves out follow its sizes") {
+  const ProblemRange range = parse_range("m=2..7:2 n=m k=5 batch=1..2 lda=8 op=NT");
+  CHECK(to_string(range) == "m=2..6:2 n=m k=5 batch=1..2 type=f32 op=NT lda=8");
+  CHECK(parse_range(to_string(range)) == range);
+  REQUIRE(count(range) == 6);
+  CHECK(nth(range, 0) == parse_problem("m=2 n=2 k=5 lda=8 op=NT"));
+  CHECK(nth(range, 5) ==
+        parse_problem("m=6 n=6 k=5 batch=2 op=NT lda=8 ldb=6 stride_a=40 stride_b=30 stride_c=36 stride_d=36"));
+}
+
+}  // namespace gemmjit

@@ -1,0 +1,197 @@
+#include <doctest/doctest.h>
+
+#include "reading.hpp"
+#include "samples.hpp"
+
+namespace gemmjit::testing {
+namespace {
+
+// The one line that a text gives, with nothing skipped.
+std::string only(std::string_view text, const ReaderOptions& options = {}) {
+  const Reading reading = read(text, options);
+  INFO(text, "\n", reading.messages);
+  CHECK(reading.workload.skipped == 0);
+  return reading.lines.substr(0, reading.lines.size() - 1);
+}
+
+void check_skipped(const std::string& record, std::string_view reason) {
+  const Reading reading = read("m=1 n=2 k=3\n" + record + "\n\nm=4 n=5 k=6\n");
+  INFO(record, "\n", reading.messages);
+  CHECK(reading.workload.jobs.size() == 2);
+  CHECK(reading.workload.skipped == 1);
+  CHECK(reading.says("file:2: skipped: "));
+  CHECK(reading.says(reason));
+}
+
+std::string trace(std::string_view compute, std::string_view a_type = "R_16F") {
+  return fmt::format(
+      "[t][cublasLt][1][Trace][cublasLtMatmul] Adesc=[type={0} rows=8 cols=4 ld=8] Bdesc=[type={0} rows=4 cols=2 ld=4] "
+      "Ddesc=[type=R_16F rows=8 cols=2 ld=8] computeDesc=[computeType=COMPUTE_32F {1}] beta=0 stream=0X0",
+      a_type, compute);
+}
+
+}  // namespace
+
+TEST_CASE("own lines") {
+  CHECK(read(sample("own.txt")).lines ==
+        "m=96 n=40 k=72 type=bf16 op=TN bias=f32 activation=gelu calls=3\n"
+        "m=96 n=1 k=72 batch=2 type=f16 op=NN stride_a=0 beta=0.5\n"
+        "m=96 n=2 k=72 batch=2 type=f16 op=NN stride_a=0 beta=0.5\n"
+        "m=96 n=3 k=72 batch=2 type=f16 op=NN stride_a=0 beta=0.5\n"
+        "m=8 n=8 k=8 a_type=e4m3 b_type=e5m2 op=NN align_d=2 scale_a=vector scale_b=scalar\n");
+  CHECK(only("m=4 n=1..9 k=4", {.keep_ranges = true}) == "m=4 n=1..9 k=4 type=f32 op=NN");
+  CHECK(only("12:00:01 [rank 0] m=4 n=5 k=6 type=f16 op=TN") == "m=4 n=5 k=6 type=f16 op=TN");
+  check_skipped("m=-4 n=5 k=6", "m is negative");
+  check_skipped("m=4 n=5", "k is missing");
+  check_skipped("m=4 n=5 k=6 plan=nonesuch", "unknown kernel family");
+}
+
+TEST_CASE("jobs are distinct by problem, scalars and forced plan, and their calls add up") {
+  const std::string text =
+      "m=4 n=4 k=4 calls=2\nm=4 n=4 k=4 lda=4\nm=4 n=4 k=4 beta=1\nm=4 n=4 k=4 plan=portable,tile=64x64x16\n";
+  const Reading reading = read(text);
+  REQUIRE(reading.workload.jobs.size() == 3);
+  CHECK(reading.workload.jobs[0].calls_by_file.at("file") == 3);
+  CHECK(origin(reading.workload.jobs[2]) == "file:4");
+  CHECK(read(text, {.ignore_scalars = true}).workload.jobs.size() == 2);
+}
+
+TEST_CASE("rocblas-bench has its own defaults, and raises what is too small") {
+  CHECK(only("rocblas-bench -f gemm") == "m=128 n=128 k=128 type=f32 op=NN");
+  CHECK(only("rocblas-bench -f gemm -m 64 -n 8 -k 200 --batch_count 5") ==
+        "m=64 n=8 k=200 type=f32 op=NN lda=128 ldc=128 ldd=128");
+  CHECK(only("rocblas-bench --function testing_gemm -r D --sizem=300 --ldc 310 --transposeB C") ==
+        "m=300 n=128 k=128 type=f64 op=NT ldc=310 ldd=310");
+  CHECK(only("rocblas-bench -f gemm_strided_batched -m 256 --batch 2 --bsb 0") ==
+        "m=256 n=128 k=128 batch=2 type=f32 op=NN stride_a=16384 stride_b=0");
+  CHECK(only("rocblas-bench -f gemm_ex --a_type f16_r --b_type f16_r --solution_index -3 -v 1") ==
+        "m=128 n=128 k=128 type=f16 d_type=f32 op=NN");
+}
+
+TEST_CASE("hipblaslt-bench has its own defaults, and raises what is too small") {
+  CHECK(only("hipblaslt-bench -v -m 64") == "m=64 n=128 k=128 type=f16 op=NN");
+  CHECK(only("hipblaslt-bench --batch_count 2 --stride_a 0 --lda 5") == "m=128 n=128 k=128 batch=2 type=f16 op=NN");
+  CHECK(only("hipblaslt-bench --batch 2 --stride_a 0 --any_stride") ==
+        "m=128 n=128 k=128 batch=2 type=f16 op=NN stride_a=0");
+  CHECK(only("hipblaslt-bench --bias_type f32_r --lde 4 --stride_e 9") == "m=128 n=128 k=128 type=f16 op=NN");
+  CHECK(only("hipblaslt-bench -r bf16_r --bias_vector --activation_type swish --scaleA --scaleB 2") ==
+        "m=128 n=128 k=128 type=bf16 op=NN bias=bf16 activation=silu scale_a=scalar scale_b=vector");
+}
+
+TEST_CASE("a call that is logged in two ways counts once") {
+  CHECK(read(sample("hipblaslt.log")).lines ==
+        "m=96 n=40 k=72 type=bf16 op=TN bias=f32 activation=gelu\n"
+        "m=64 n=32 k=128 a_type=e4m3 b_type=e5m2 d_type=f16 op=TN scale_a=vector scale_b=scalar\n");
+  const std::string table = "[0]:transA,transB,m,n,k,lda,d_type,hipblaslt-Gflops,us\n    T,N,8,4,2,6,bf16_r, 1.5, 20\n";
+  CHECK(only(table) == "m=8 n=4 k=2 type=bf16 op=TN lda=6");
+  CHECK(only("hipblaslt-bench -m 8 -n 4 -k 2 --transA T --lda 6 -r bf16_r\n" + table) == only(table));
+}
+
+TEST_CASE("plain fp8 is the target's own encoding") {
+  const std::string line = "hipblaslt-bench --a_type f8_r --b_type bf8_r";
+  const Job job = read(line, {.target = parse_target("gfx942")}).workload.jobs.at(0);
+  CHECK(job.problem.a.type == Type::e4m3fnuz);
+  CHECK(job.problem.b.type == Type::e5m2fnuz);
+  CHECK(problem_for(job, parse_target("h100")).a.type == Type::e4m3);
+  CHECK(problem_for(read("m=1 n=1 k=1 type=e4m3").workload.jobs.at(0), parse_target("gfx942")).a.type == Type::e4m3);
+}
+
+TEST_CASE("profile logs") {
+  const std::string expected =
+      "m=96 n=40 k=72 type=f64 op=NT ldc=100 ldd=100 beta=2 calls={}\n"
+      "m=16 n=8 k=32 batch=3 type=i8 op=TN stride_a=0 calls={}\n"
+      "m=96 n=40 k=72 type=bf16 op=TN activation=relu calls={}\n";
+  const std::string text = sample("profile.yaml");
+  CHECK(read(text).lines == fmt::format(fmt::runtime(expected), 7, 2, 5));
+  CHECK(read(text + text).lines == fmt::format(fmt::runtime(expected), 14, 4, 10));
+  CHECK(only("- {K: 3, M: 1,\n  N: 2, rocblas_function: rocblas_sgemm}") == "m=1 n=2 k=3 type=f32 op=NN");
+  CHECK(only("- K: 3\n  M: 1\n  N: 2\n  rocblas_function: rocblas_sgemm\n") == "m=1 n=2 k=3 type=f32 op=NN");
+}
+
+TEST_CASE("ckProfiler's row-major operands are swapped") {
+  CHECK(only("ckProfiler gemm 0 0 1 1 0 1 10 20 30 31 21 22") ==
+        "m=20 n=10 k=30 type=f32 op=NN lda=21 ldb=31 ldc=22 ldd=22");
+  CHECK(only("ckProfiler gemm 2 1 1 1 0 1 10 20 30 -1 -1 -1 5 50") == "m=20 n=10 k=30 type=bf16 op=TN");
+  CHECK(only("ckProfiler gemm_splitk 4 2 1 1 0 1 10 20 30 -1 -1 -1 1") ==
+        "m=20 n=10 k=30 a_type=f16 b_type=e4m3 op=NT");
+  CHECK(only("ckProfiler gemm_universal 7 3 1 1 0 1 10 20 30 -1 -1 -1 1") == "m=20 n=10 k=30 type=e4m3 op=TT");
+}
+
+TEST_CASE("a ckProfiler script takes its arguments, or says what it assumed") {
+  const Reading assumed = read(sample("ck.sh"));
+  CHECK(assumed.lines ==
+        "m=96 n=16 k=72 type=f16 op=TN ldc=100 ldd=100\nm=96 n=40 k=72 type=f16 op=TN ldc=100 ldd=100\n");
+  CHECK(assumed.says("f16, layout 1"));
+  CHECK(assumed.says("--args"));
+
+  const Reading given = read(sample("ck.sh"), {.args = "gemm_splitk 5 0 1 2 0 1 3"});
+  CHECK(given.messages.empty());
+  const Job& job = given.workload.jobs.at(0);
+  CHECK(to_string(job.problem) == "m=96 n=16 k=72 a_type=e4m3 b_type=f16 op=NN ldc=100 ldd=100");
+  CHECK(requested_plans(job, parse_target("gfx90a")).at(0).split_k == 3);
+}
+
+TEST_CASE("TunableOp rows") {
+  CHECK(read(sample("tunableop.csv")).lines ==
+        "m=96 n=40 k=72 type=f16 op=NT ldb=48\n"
+        "m=96 n=40 k=72 type=bf16 op=TN bias=bf16\n"
+        "m=16 n=8 k=32 batch=3 type=f32 op=NN\n"
+        "m=64 n=32 k=128 a_type=e4m3fnuz b_type=e5m2fnuz op=TN bias=bf16 scale_a=vector scale_b=vector\n");
+  CHECK(only("\"GemmTunableOp_double_NN\";\"nn_1_2_3\";\"Default\";0,5") == "m=1 n=2 k=3 type=f64 op=NN");
+  CHECK(
+      only("GemmAndBiasTunableOp_Half_NN,nn_1_2_3,Default,0,- { function: matmul, M: 1, beta: 1, activation: GELU }") ==
+      "m=1 n=2 k=3 type=f16 op=NN bias=f16 activation=gelu beta=1");
+}
+
+TEST_CASE("the logs of cuBLAS and cuBLASLt") {
+  CHECK(only(sample("cublas.log")) == "m=96 n=40 k=72 batch=4 type=f16 d_type=f32 op=TN ldb=80 stride_a=0");
+  CHECK(read(sample("cublaslt.log")).lines ==
+        "m=96 n=40 k=72 type=f32 op=NT precision=strict beta=1\n"
+        "m=96 n=40 k=72 type=f16 op=NN lda=104\n");
+  CHECK(only(trace("aScalePointer=0x10 bScalePointer=0x20 bScaleMode=OUTER_VEC_32F epilogue=EPILOGUE_RELU_BIAS",
+                   "R_8F_E4M3")) ==
+        "m=8 n=2 k=4 type=e4m3 d_type=f16 op=NN bias=f16 activation=relu scale_a=scalar scale_b=vector");
+}
+
+TEST_CASE("a GEMM that cannot run is reported with its line and reason, and the rest go on") {
+  check_skipped("rocblas-bench -f gemm -r c", "complex");
+  check_skipped("rocblas-bench -f gemm_batched", "arrays of pointers");
+  check_skipped("rocblas-bench -f gemm -m -1", "m is negative");
+  check_skipped("rocblas-bench -f gemm -m 1e3", "'1e3', not a whole number");
+  check_skipped("rocblas-bench -f gemm -m", "m has no value");
+  check_skipped("rocblas-bench -f gemm -r f128_r", "type 'f128_r'");
+  check_skipped("rocblas-bench -f gemm --transposea T", "'transposea' is not known");
+  check_skipped("rocblas-bench -f gemm_ex -r i32_r --a_type i8_r --b_type i8_r --flags 1", "packed in fours");
+  check_skipped("hipblaslt-bench --grouped_gemm -m 1 2", "grouped");
+  check_skipped("hipblaslt-bench --scaleA 3", "block scales");
+  check_skipped("hipblaslt-bench --activation_type clamp", "'clamp'");
+  for (const std::string flag : {"--use_e", "--gradient", "--amaxD", "--scaleD", "--scaleAlpha_vector", "--swizzleA"}) {
+    check_skipped("hipblaslt-bench " + flag, "not supported");
+  }
+  check_skipped("ckProfiler gemm 3 0 1 1 0 1 10 20 30 -1 -1 -1", "D of type i8");
+  check_skipped("ckProfiler gemm 0 0 1 1 0 1 10 20 30 29 -1 -1", "too short");
+  check_skipped("ckProfiler grouped_gemm 1 0 1 1 0 1 1,2 3,4 5,6 5,6 3,4 3,4", "'grouped_gemm'");
+  check_skipped("- { rocblas_function: rocblas_zgemm, M: 1, N: 1, K: 1 }", "complex");
+  check_skipped("- { function: matmul, M: 1, N: 1, K: 12", "cut short");
+  check_skipped("GemmTunableOp_c10::complex<float>_NN,nn_1_1_1,Default,0", "complex");
+  check_skipped("I! cuBLAS (v12) function cublasStatus_t cublasSgemmBatched(cublasHandle_t) called:",
+                "arrays of pointers");
+  check_skipped(trace("aScaleMode=VEC32_UE8M0"), "block scales");
+  check_skipped(trace("epilogue=EPILOGUE_DGELU"), "'EPILOGUE_DGELU'");
+  check_skipped(trace("amaxDPointer=0x10"), "'amaxDPointer'");
+}
+
+TEST_CASE("a request for less precision is noted, not dropped in silence") {
+  for (const std::string& line :
+       {std::string("rocblas-bench -f gemm -r h"), std::string("rocblas-bench -f gemm --math_mode 1"),
+        std::string("rocblas-bench -f gemm_ex --flags 4"), std::string("hipblaslt-bench -r s --compute_type xf32_r"),
+        std::string("hipblaslt-bench --compute_input_typeA f8_r"), std::string("GemmTunableOp_tf32_NN,nn_1_1_1"),
+        std::string("ckProfiler gemm_splitk 6 0 1 1 0 1 8 8 8 -1 -1 -1 1"), trace("computeType=COMPUTE_16F")}) {
+    const Reading reading = read(line);
+    INFO(line);
+    CHECK(reading.workload.jobs.size() == 1);
+    CHECK(reading.says("is not followed"));
+  }
+}
+
+}  // namespace gemmjit::testing

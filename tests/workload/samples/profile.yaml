@@ -1,0 +1,4 @@
+- { rocblas_function: "rocblas_dgemm", atomics_mode: atomics_allowed, transA: 'N', transB: 'T', M: 96, N: 40, K: 72, alpha: 1, lda: 96, ldb: 40, beta: 2, ldc: 100, call_count: 7 }
+- { rocblas_function: "rocblas_saxpy", N: 96, incx: 1, incy: 1, call_count: 9 }
+- { rocblas_function: "rocblas_gemm_strided_batched_ex", a_type: "i8_r", b_type: "i8_r", c_type: "i32_r", d_type: "i32_r", compute_type: "i32_r", transA: 'T', transB: 'N', M: 16, N: 8, K: 32, lda: 32, stride_a: 0, ldb: 32, stride_b: 256, ldc: 16, stride_c: 128, ldd: 16, stride_d: 128, batch_count: 3, algo: 0, solution_index: 0, flags: none, call_count: 2 }
+- { function: matmul, M: 96, N: 40, K: 72, lda: 72, ldb: 72, ldc: 96, ldd: 96, alpha: 1.000000, beta: 0.000000, transA: T, transB: N, batch_count: 1, scaleA: 0, scaleB: 0, : , : , bias_vector: false, a_type: bf16_r, b_type: bf16_r, c_type: bf16_r, d_type: bf16_r, compute_type: c_f32_r, activation_type: relu, call_count: 5 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <mutex>
 #include <thread>
@@ -117,9 +118,9 @@ std::string Database::raw_start(int64_t bytes) {
   sqlite3_file_control(handle(), "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
   sqlite3_int64 size = 0;
   file->pMethods->xFileSize(file, &size);
-  std::string start(std::min<int64_t>(size, bytes), '\0');
+  std::string start(std::clamp<int64_t>(size, 1, bytes), '\0');  // SQLite calls a file of one byte empty
   const int code = file->pMethods->xRead(file, start.data(), static_cast<int>(start.size()), 0);
-  if (code == SQLITE_IOERR_SHORT_READ) return "";  // another process has just rolled back the file's making
+  if (code == SQLITE_IOERR_SHORT_READ) return "";  // it is empty, or its making has just been rolled back
   if (code != SQLITE_OK) cannot("read the cache", path_, EIO);
   return start;
 }

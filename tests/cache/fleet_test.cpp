@@ -8,6 +8,7 @@
 
 #include "cache/repair.hpp"
 #include "command.hpp"
+#include "supply.hpp"
 #include "tools/cache/redis.hpp"
 
 using namespace gemmjit;
@@ -61,6 +62,23 @@ TEST_CASE("32 processes on one empty cache compile 20 problems once") {
     CHECK(result.err == "");
     compiled += result.number("compiled");
   }
+  CHECK(compiled == 20);
+}
+
+TEST_CASE("so do 32 applications") {
+  const TempFolder folder;
+  constexpr int failure = 100;
+  std::array<pid_t, 32> children{};
+  for (pid_t& child : children) {
+    child = start_child([&] {
+      User user({.cache = folder / "new/k.db"});
+      int compiled = 0;
+      for (int m = 1; m <= 20; ++m) compiled += user.get(m) ? 1 : 0;
+      return user.wrong == 0 && user.warnings.empty() ? compiled : failure;
+    });
+  }
+  int compiled = 0;
+  for (const pid_t child : children) compiled += std::abs(exit_status(child));
   CHECK(compiled == 20);
 }
 

@@ -108,6 +108,7 @@ class Bench {
  public:
   Bench(Rig& rig, const BenchOptions& options);
   void examine(Heat& heat);
+  void examine(Heat& heat, const Sweep& sweep) { time_sweep(heat, sweep, stopwatch_, peer_ ? &*peer_ : nullptr); }
 
  private:
   Rig& rig_;
@@ -168,9 +169,11 @@ void Bench::examine(Heat& heat) {
 
 }  // namespace
 
-Examiner bench_examiner(const BenchOptions& options) {
-  return [options](Rig& rig) {
-    return [bench = std::make_shared<Bench>(rig, options)](Heat& heat) { bench->examine(heat); };
+Examiner bench_examiner(const BenchOptions& options, std::map<size_t, Sweep> sweeps) {
+  return [options, sweeps = std::move(sweeps)](Rig& rig) {
+    return [&sweeps, bench = std::make_shared<Bench>(rig, options)](Heat& heat) {
+      sweeps.contains(heat.index()) ? bench->examine(heat, sweeps.at(heat.index())) : bench->examine(heat);
+    };
   };
 }
 

@@ -1,6 +1,9 @@
 // Checks the entrants of a case, then times them beside the vendor's libraries and the floor.
 #pragma once
 
+#include <map>
+
+#include "tools/bench/sweep.hpp"
 #include "tools/check/campaign.hpp"
 
 namespace gemmjit {
@@ -10,7 +13,7 @@ struct BenchOptions {
   Data data = random_data;
 };
 
-// Each entry is one kernel.
-Examiner bench_examiner(const BenchOptions& options);
+// Each entry is one kernel, except in the cases that have a sweep: their one entry is its distinct kernels.
+Examiner bench_examiner(const BenchOptions& options, std::map<size_t, Sweep> sweeps = {});
 
 }  // namespace gemmjit

@@ -45,10 +45,11 @@ std::vector<Routine> PeerTeam::working_routines(PeerLibrary* library, const Prob
 
 Routine PeerTeam::default_routine(const Problem& problem, const kernel::Arguments& first) {
   for (PeerLibrary* library : {blas_.get(), lt_.get()}) {
-    const std::vector<Routine> routines = working_routines(library, problem, first);
+    const std::vector<Routine> routines =
+        library != nullptr ? library->routines(problem, first) : std::vector<Routine>{};
     if (!routines.empty()) return routines.front();
   }
-  return {};
+  throw Error(Cause::unsupported, "it has no such product");
 }
 
 std::vector<Contender> PeerTeam::finalists(Stopwatch& stopwatch, const Problem& problem, const Trial& trial,

@@ -26,15 +26,17 @@ class PeerTeam {
   // What the vendor last refused, and why.
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
 
-  // The BLAS's default, or where it has none, Lt's first choice. It has been run once.
+  // The BLAS's default, or where it has none, Lt's first choice. Throws an Error if there is neither.
   Routine default_routine(const Problem& problem, const kernel::Arguments& first);
 
   // The default and the two fastest of the rest in a short race, captured and ready to be timed. The fastest is first.
   std::vector<Contender> finalists(Stopwatch& stopwatch, const Problem& problem, const Trial& trial, int64_t calls);
 
+  // Does work that calls the vendor. If that is refused, `refusal` says why.
+  void unless_refused(const std::function<void()>& work);
+
  private:
   std::vector<Routine> working_routines(PeerLibrary* library, const Problem& problem, const kernel::Arguments& first);
-  void unless_refused(const std::function<void()>& work);
 
   Rig& rig_;
   Owned workspace_;

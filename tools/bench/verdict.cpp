@@ -23,7 +23,7 @@ double geometric_mean(const std::vector<Score>& scores, const Measure& measure) 
                   static_cast<double>(scores.size()));
 }
 
-std::vector<Score> those(std::span<const Score> scores, const std::function<bool(const Score&)>& wanted) {
+std::vector<Score> those(const std::vector<Score>& scores, const std::function<bool(const Score&)>& wanted) {
   std::vector<Score> kept;
   std::ranges::copy_if(scores, std::back_inserter(kept), wanted);
   return kept;
@@ -43,11 +43,28 @@ std::string against_peer(std::vector<Score> scores) {
   return text;
 }
 
+// Only where the result is f32, so that its own rounding hides nothing, and the error is large enough to compare.
+std::string accuracy(const std::vector<Score>& scores) {
+  const auto excess = [](const Score& s) { return s.figures.error / s.figures.vendor_error; };
+  const std::vector<Score> rated =
+      those(scores, [](const Score& s) { return s.is_f32 && s.figures.vendor_error > 0 && s.figures.error >= 2e-7; });
+  if (rated.empty()) return "";
+  const Score& worst = *std::ranges::max_element(rated, {}, excess);
+  return fmt::format("  f32 error     {:.2f} times the peer's at worst ({:.1e}): {}\n", excess(worst),
+                     worst.figures.error, worst.problem);
+}
+
 }  // namespace
 
-std::string verdict(const std::string& title, std::span<const Score> scores) {
+double mean_ratio(const Suite& suite) {
+  const std::vector<Score> rated = those(suite.scores, &Score::has_ratio);
+  return rated.empty() ? 0 : geometric_mean(rated, &Score::ratio);
+}
+
+std::string verdict(const Suite& suite) {
+  const std::vector<Score>& scores = suite.scores;
   std::vector<Score> timed = those(scores, [](const Score& s) { return s.figures.us > 0; });
-  std::string text = fmt::format("{}: {} timed", title, timed.size());
+  std::string text = fmt::format("{}: {} timed", suite.name, timed.size());
   if (timed.size() != scores.size()) text += fmt::format(", {} FAILED", scores.size() - timed.size());
   text += '\n';
   if (timed.empty()) return text;
@@ -60,6 +77,7 @@ std::string verdict(const std::string& title, std::span<const Score> scores) {
   if (const double gain = geometric_mean(timed, [](const Score& s) { return s.figures.us / s.best_us; }); gain > 1) {
     text += fmt::format("  ours / best   {:.3f} against the fastest plan tried\n", gain);
   }
+  text += accuracy(timed);
   std::ranges::sort(timed, {}, [](const Score& s) { return s.figures.noise; });
   return text + fmt::format("  noise         {:.1f}% at the median, {:.1f}% at worst\n",
                             100 * timed[timed.size() / 2].figures.noise, 100 * timed.back().figures.noise);

@@ -22,14 +22,15 @@ int64_t step_of(size_t case_index, size_t entry) { return step_of(case_index) + 
 double patience(const Rig& rig) { return rig.simulator() != nullptr ? 3600 : 150; }
 
 struct Packed {
-  size_t case_index, entry, failure_bytes;
+  size_t case_index, entry, failure_bytes, vendor_bytes;
   Figures figures;
 };
 
 std::string pack(size_t case_index, const Entrant& entrant) {
   const Result& result = entrant.result;
-  const Packed head{case_index, entrant.index, result.failure.size(), result.figures};
-  return std::string(reinterpret_cast<const char*>(&head), sizeof head) + result.failure + result.vendor;
+  const Packed head{case_index, entrant.index, result.failure.size(), result.vendor.size(), result.figures};
+  return std::string(reinterpret_cast<const char*>(&head), sizeof head) + result.failure + result.vendor +
+         result.detail;
 }
 
 // The results so far. A child inherits it, and does what is still open.
@@ -52,9 +53,11 @@ class Ledger {
   void receive(std::string_view message) {
     Packed head{};
     std::memcpy(&head, message.data(), sizeof head);
-    message.remove_prefix(sizeof head);
-    results_[head.case_index][head.entry] = Result{std::string(message.substr(0, head.failure_bytes)),
-                                                   std::string(message.substr(head.failure_bytes)), head.figures};
+    const std::string text(message.substr(sizeof head));
+    results_[head.case_index][head.entry] = Result{.failure = text.substr(0, head.failure_bytes),
+                                                   .vendor = text.substr(head.failure_bytes, head.vendor_bytes),
+                                                   .detail = text.substr(head.failure_bytes + head.vendor_bytes),
+                                                   .figures = head.figures};
   }
 
   // Returns whether to go on.

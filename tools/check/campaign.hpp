@@ -36,6 +36,7 @@ struct Figures {
 struct Result {
   std::string failure;  // empty if all is well
   std::string vendor;   // the peer's name and version, or why it has no time
+  std::string detail;   // lines for --explain
   Figures figures;
 };
 
@@ -57,6 +58,7 @@ class Heat {
   [[nodiscard]] size_t index() const { return index_; }
   [[nodiscard]] const Problem& problem() const { return case_.problem; }
   [[nodiscard]] const Call& call() const { return case_.call; }
+  [[nodiscard]] const Entry& entry(const Entrant& entrant) const { return case_.entries.at(entrant.index); }
   std::vector<Entrant>& entrants() { return entrants_; }
   [[nodiscard]] int64_t scratch_bytes() const;  // the most that an entrant needs
 

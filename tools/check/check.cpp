@@ -43,6 +43,14 @@ Finding judge(Heat& heat, Trial& trial, Entrant& entrant, const Prepared& kernel
   return finding;
 }
 
+void check(Heat& heat, Entrant& entrant, const Prepared& kernel, const Problem& problem) {
+  const Operands operands(heat.rig(), problem, {.scratch_bytes = kernel.schedule.scratch_bytes});
+  for (const Data& data : usual_data) {
+    Trial trial(heat.rig(), operands, heat.call(), data);
+    judge(heat, trial, entrant, kernel, 1, [&] { launch(kernel, trial.arguments(), heat.rig().stream()); });
+  }
+}
+
 void check(Heat& heat, std::span<const Data> data) {
   Rig& rig = heat.rig();
   const Operands operands(rig, heat.problem(), {.scratch_bytes = heat.scratch_bytes()});

@@ -40,7 +40,8 @@ Exit run_check(const Common& common, CheckOptions options) {
     venue.rig.bare_operands = options.bare;
     const bool simulated = venue.rig.simulate.has_value();
     Agenda agenda(venue, options.measuring);
-    agenda.add(workload);
+    KernelSupply supply(venue.rig.context.supply);
+    for (const Job& job : workload.jobs) agenda.add(job, supply);
     int64_t total = 0;
     const auto examiner = [&](Rig& /*rig*/) { return [&](Heat& heat) { check(heat, data); }; };
     const int64_t failed = agenda.run("checking", examiner, [&](const std::vector<Row>& rows) {

@@ -39,6 +39,7 @@ std::vector<Plan> best_candidates(const Job& job, const Target& target, const Me
       plans.push_back(candidate.plan);
     }
   }
+  if (plans.empty()) warn(fmt::format("{}: {} has no plan for it, so it is left out", origin(job), options.family));
   return plans;
 }
 
@@ -58,6 +59,8 @@ std::string line_of(const Job& job, const Target& target) {
   if (job.beta != 0) line += fmt::format(" beta={}", job.beta);
   return line;
 }
+
+Json if_taken(double figure) { return figure > 0 ? Json(figure) : Json(); }
 
 }  // namespace
 
@@ -122,7 +125,8 @@ std::vector<Target> targets_of(const std::vector<Venue>& venues) {
   return targets;
 }
 
-std::vector<Plan> plans_of(const Job& job, const Target& target, KernelSupply& supply, const MeasuringOptions& options) {
+std::vector<Plan> plans_of(const Job& job, const Target& target, KernelSupply& supply,
+                           const MeasuringOptions& options) {
   if (job.plan) return {*job.plan};
   if (options.candidates > 0 || !options.family.empty()) return best_candidates(job, target, options);
   std::vector<Plan> plans = options.follow_file ? requested_plans(job, target) : std::vector<Plan>{};
@@ -154,18 +158,23 @@ void Agenda::add(const Job& job, const std::vector<Plan>& plans) {
   }
 }
 
-void Agenda::add(const Workload& workload) {
-  KernelSupply supply(campaign_.rig.context.supply);
-  for (const Job& job : workload.jobs) {
-    const auto add_unplanned = [&](const std::string& failure) {
-      const size_t index = case_of(job);
-      rows_[index].push_back({.job = &job, .line = line_of(job, target_), .result = {failure}});
-    };
-    try {
-      is_empty(job.problem) ? add_unplanned("") : add(job, plans_of(job, target_, supply, options_));
-    } catch (const Error& error) {
-      add_unplanned(error.what());
-    }
+size_t Agenda::add(const Job& job, const Entry& kernels) {
+  campaign_.cases.push_back({kernels.back().problem, {job.alpha, job.beta}, {kernels}});
+  rows_.push_back({Row{.job = &job, .line = line_of(job, target_), .plan = kernels.back().plan}});
+  return rows_.size() - 1;
+}
+
+void Agenda::add_unplanned(const Job& job, const std::string& failure) {
+  const size_t index = case_of(job);
+  rows_[index].push_back({.job = &job, .line = line_of(job, target_), .result = {failure}});
+}
+
+void Agenda::add(const Job& job, KernelSupply& supply) {
+  if (is_empty(job.problem)) return add_unplanned(job, "");
+  try {
+    add(job, plans_of(job, target_, supply, options_));
+  } catch (const Error& error) {
+    add_unplanned(job, error.what());
   }
 }
 
@@ -196,11 +205,25 @@ Json to_json(const Row& row, const Target& target) {
   const Result& result = row.result;
   const bool ok = result.failure.empty();
   Json json = to_json(problem_for(*row.job, target));
+  if (row.job->range) json.set("problem", to_string(*row.job->range));
   json.set("alpha", row.job->alpha).set("beta", row.job->beta).set("file", row.job->file).set("calls", row.job->calls);
   json.set("target", to_string(target)).set("plan", plan_of(row)).set("rank", row.rank).set("ok", ok);
   json.set("error", ok || result.figures.compared != 0 ? Json(result.figures.error) : Json());
   json.set("failure", ok ? Json() : Json(result.failure)).set("compared", result.figures.compared);
   return json;
+}
+
+Json timing_json(const Row& row, const Target& target) {
+  const Figures& f = row.result.figures;
+  Json json = to_json(row, target);
+  json.set("us", if_taken(f.us)).set("vendor_us", if_taken(f.vendor_us)).set("floor_us", if_taken(f.floor_us));
+  json.set("vendor_default_us", if_taken(f.vendor_default_us)).set("vendor_error", if_taken(f.vendor_error));
+  json.set("vendor", row.result.vendor).set("noise", f.noise);
+  if (!row.estimate) return json;
+  json.set("predicted_us", row.estimate->us).set("bound", row.estimate->bound);
+  json.set("tile_use", row.estimate->tile_use).set("wave_fill", row.estimate->wave_fill);
+  json.set("occupancy", f.usage.occupancy).set("registers", f.usage.registers);
+  return json.set("shared_bytes", f.usage.shared_bytes).set("local_bytes", f.usage.local_bytes);
 }
 
 void print_failure(const Row& row) {

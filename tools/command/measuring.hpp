@@ -44,8 +44,8 @@ std::vector<Target> targets_of(const std::vector<Venue>& venues);
 struct Row {
   const Job* job = nullptr;
   std::string line;  // its problem, with any alpha and beta
-  Plan plan;     // of no family if the job has none, since it is empty or nothing serves it
-  int rank = 0;  // among the plans of its job
+  Plan plan;         // of no family if the job has none, since it is empty or nothing serves it
+  int rank = 0;      // among the plans of its job
   std::optional<Estimate> estimate;
   Result result;
 };
@@ -58,8 +58,10 @@ class Agenda {
  public:
   Agenda(const Venue& venue, const MeasuringOptions& options);
 
+  void add(const Job& job, KernelSupply& supply);  // with `plans_of` it
   void add(const Job& job, const std::vector<Plan>& plans);
-  void add(const Workload& workload);
+  size_t add(const Job& job, const Entry& kernels);  // as one row, in a case of its own, whose index this returns
+  void add_unplanned(const Job& job, const std::string& failure);
 
   // Gives `report` the rows of each case in turn, until it returns false. Returns how many rows failed.
   int64_t run(const std::string& doing, const Examiner& examiner,
@@ -79,6 +81,9 @@ std::string plan_of(const Row& row);
 
 // The problem's keys, with `plan`, `ok`, `error` and `failure`.
 Json to_json(const Row& row, const Target& target);
+
+// The same, with the times and what the planner expected.
+Json timing_json(const Row& row, const Target& target);
 
 // On stdout: the line that runs it again, and what went wrong.
 void print_failure(const Row& row);

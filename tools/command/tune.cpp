@@ -1,0 +1,162 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <memory>
+
+#include "jit/error.hpp"
+#include "tools/bench/bench.hpp"
+#include "tools/command/inputs.hpp"
+#include "tools/command/measuring.hpp"
+#include "tools/command/shard.hpp"
+#include "tools/command/terminal.hpp"
+
+namespace gemmjit {
+namespace {
+
+struct TuneOptions {
+  MeasuringOptions measuring{.candidates = 12};
+  double budget = 0;
+  std::string shard;
+  bool again = false;
+  bool no_peer = false;
+};
+
+// The planner's own choice comes first, as the one to beat.
+std::vector<Plan> plans_to_try(const Job& job, const Target& target, KernelSupply& supply,
+                               const MeasuringOptions& options) {
+  std::vector<Plan> plans{choose_plan(job.problem, target)};
+  for (const auto& more : {plans_of(job, target, supply, options), requested_plans(job, target)}) {
+    std::ranges::copy_if(more, std::back_inserter(plans),
+                         [&](const Plan& plan) { return std::ranges::count(plans, plan) == 0; });
+  }
+  return plans;
+}
+
+// The fastest of several noisy times flatters its plan, so the planner's stays unless it loses by more than the noise.
+const Row* winner_of(const std::vector<Row>& rows) {
+  const Row* fastest = nullptr;
+  for (const Row& row : rows) {
+    if (row.result.figures.us == 0) continue;
+    if (fastest == nullptr || row.result.figures.us < fastest->result.figures.us) fastest = &row;
+  }
+  const Figures& planner = rows.front().result.figures;
+  if (fastest == nullptr || planner.us == 0) return fastest;
+  const double margin = std::max({0.01, planner.noise, fastest->result.figures.noise});
+  return planner.us > fastest->result.figures.us * (1 + margin) ? fastest : &rows.front();
+}
+
+class Tuning {
+ public:
+  Tuning(const Common& common, const Venue& venue, const TuneOptions& options)
+      : target_(venue.target), options_(options), supply_(venue.rig.context.supply), agenda_(venue, options.measuring) {
+    if (common.json) printer_.emplace();
+  }
+
+  void add(const Job& job) {
+    if (is_empty(job.problem)) return;
+    if (!options_.again && supply_.tuned(job.problem, target_)) {
+      ++earlier_;
+      return;
+    }
+    ++wanted_;
+    try {
+      agenda_.add(job, plans_to_try(job, target_, supply_, options_.measuring));
+    } catch (const Error& error) {
+      agenda_.add_unplanned(job, error.what());
+    }
+  }
+
+  // Returns how many plans failed.
+  int64_t run() {
+    const auto start = std::chrono::steady_clock::now();
+    const auto in_budget = [&] {
+      const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
+      return options_.budget == 0 || spent.count() < options_.budget;
+    };
+    return agenda_.run("tuning", bench_examiner({.peer = !options_.no_peer}), [&](const std::vector<Row>& rows) {
+      settle(rows);
+      return in_budget();
+    });
+  }
+
+  void print_summary() {
+    std::FILE* const out = printer_ ? stderr : stdout;
+    printer_.reset();
+    fmt::print(out, "{} tuned, {} tuned before", stored_, earlier_);
+    if (compared_ > 0) fmt::print(out, "; {:.1f}% faster than the planner", 100 * std::expm1(log_gain_ / compared_));
+    if (wanted_ > tried_) fmt::print(out, "; {} left when the budget ran out: run it again to go on", wanted_ - tried_);
+    fmt::print(out, "\n");
+  }
+
+ private:
+  void settle(const std::vector<Row>& rows) {
+    tried_ += std::ranges::count(rows, 0, &Row::rank);
+    for (const Row& row : rows) {
+      if (row.result.failure.empty()) continue;
+      printer_ ? printer_->print(timing_json(row, target_)) : print_failure(row);
+    }
+    const Row* winner = winner_of(rows);
+    if (winner == nullptr) return;
+    const Figures& figures = winner->result.figures;
+    const double planner_us = rows.front().result.figures.us;
+    supply_.store_tuned(winner->job->problem, target_, {winner->plan, figures.us, planner_us, figures.vendor_us});
+    ++stored_;
+    if (planner_us > 0) {
+      ++compared_;
+      log_gain_ += std::log(planner_us / figures.us);
+    }
+    if (printer_) {
+      printer_->print(timing_json(*winner, target_).set("planner_us", planner_us).set("tried", rows.size()));
+    } else if (!options_.measuring.quiet) {
+      fmt::print("{:>9.2f} us, from {:>9.2f}  {}  {}\n", figures.us, planner_us, winner->line, plan_of(*winner));
+    }
+  }
+
+  Target target_;
+  const TuneOptions& options_;
+  KernelSupply supply_;
+  Agenda agenda_;
+  std::optional<JsonArrayPrinter> printer_;
+  int64_t wanted_ = 0;
+  int64_t tried_ = 0;
+  int64_t earlier_ = 0;
+  int64_t stored_ = 0;
+  int compared_ = 0;
+  double log_gain_ = 0;
+};
+
+Exit run_tune(const Common& common, const TuneOptions& options) {
+  if (!(options.budget >= 0))
+    throw Error(Cause::invalid_argument, "--budget is a number of seconds, or 0 for no limit");
+  const Shard shard = Shard::parse(options.shard);
+  const Venue venue = timing_venue(common, options.measuring);
+  if (venue.rig.simulate) warn("these winners mean nothing: keep them out of any cache that a GPU uses");
+  const Workload workload = read_inputs(common, {venue.target}, {.ignore_scalars = true});
+  Tuning tuning(common, venue, options);
+  for (size_t i = 0; i < workload.jobs.size(); ++i) {
+    if (shard.takes(i)) tuning.add(workload.jobs[i]);
+  }
+  const int64_t failures = tuning.run();
+  tuning.print_summary();
+  return outcome(workload, failures);
+}
+
+}  // namespace
+
+Command tune_command() {
+  const auto options = std::make_shared<TuneOptions>();
+  std::vector<Option> list = options->measuring.options();
+  list.insert(list.end(), {{"--budget", "Start no new problem after this long", &options->budget, "SECONDS"},
+                           {"--shard", "Take only this share of the problems", &options->shard, "I/N"},
+                           {"--again", "Also tune the problems that have a winner already", &options->again},
+                           {"--no-peer", "Do not time the vendor's library", &options->no_peer}});
+  return {.name = "tune",
+          .help = "Time candidate plans and store the winners",
+          .reads_workloads = true,
+          .options = list,
+          .run = [options](const Common& common) { return run_tune(common, *options); }};
+}
+
+}  // namespace gemmjit

@@ -1,0 +1,73 @@
+#include <algorithm>
+#include <set>
+
+#include "../compile/support.hpp"
+#include "jit/problem_text.hpp"
+#include "tools/bench/plot.hpp"
+#include "tools/bench/random_problems.hpp"
+#include "tools/bench/sweep.hpp"
+
+namespace gemmjit::testing {
+namespace {
+
+Score score(const std::string& problem, double us, double vendor_us, int64_t calls = 1) {
+  return {problem, calls, {.us = us, .vendor_us = vendor_us, .floor_us = us / 2}, us};
+}
+
+}  // namespace
+
+TEST_CASE("a verdict has the geometric mean, the total by call counts, the worst and the failed") {
+  const std::string text = verdict({"suite", {score("fast", 1, 8), score("slow", 10, 5, 10), score("broken", 0, 0)}});
+  CHECK(contains(text, "suite: 2 timed, 1 FAILED"));
+  CHECK(contains(text, "2.000 geometric mean of 2; 0.574 in total time"));
+  CHECK(contains(text, "worst         0.500 slow"));
+  CHECK(contains(text, "ours / floor  2.000"));
+}
+
+TEST_CASE("a plot has a bar for each figure, and a file's name is only text in it") {
+  const std::string svg =
+      plot({{"<script>&\xff.txt", {score("a<b", 1, 3), score("no peer", 1, 0), score("", 0, 0)}}}, "");
+  CHECK(contains(svg, "<title>3.00: a&#60;b</title>"));
+  CHECK(contains(svg, "<title>2.00: no peer</title>"));
+  CHECK(contains(svg, "&#60;script&#62;&#38;?.txt: 3.00"));
+  CHECK(!contains(svg, "nan"));
+  CHECK(!contains(plot({}, ""), "nan"));
+}
+
+TEST_CASE("random problems follow their seed, and cover the types, transposes and sizes") {
+  const std::vector<Problem> problems = random_problems(1, 200);
+  CHECK(problems == random_problems(1, 200));
+  CHECK(problems != random_problems(2, 200));
+  std::set<std::tuple<Type, bool, bool>> kinds;
+  std::vector<int64_t> sizes;
+  for (const Problem& p : problems) {
+    kinds.emplace(p.a.type, p.trans_a, p.trans_b);
+    sizes.insert(sizes.end(), {p.m, p.n, p.k});
+  }
+  CHECK(kinds.size() == 12);
+  std::ranges::sort(sizes);
+  CHECK(sizes.front() == 1);
+  CHECK(sizes.back() <= 16384);
+  CHECK(sizes[300] == doctest::Approx(128).epsilon(0.4));
+  CHECK(std::ranges::count_if(sizes, [](int64_t size) { return size % 2 == 1; }) == doctest::Approx(150).epsilon(0.2));
+  CHECK(std::ranges::count_if(problems, [](const Problem& p) { return p.batch > 1; }) > 20);
+}
+
+TEST_CASE("fp8 times f16 is set against the f16 product of its shape") {
+  CHECK(peer_problem(parse_problem("m=64 n=8 k=40 a_type=e4m3 b_type=f16 op=TN scale_a=vector")) ==
+        parse_problem("m=64 n=8 k=40 type=f16 op=TN"));
+  const Problem both = parse_problem("m=64 n=8 k=32 type=e4m3 op=TN");
+  CHECK(peer_problem(both) == both);
+}
+
+TEST_CASE("a sweep has a call for each problem, and few kernels") {
+  KernelSupply supply({.cache = "off"});
+  const Sweep sweep = sweep_of(parse_range("m=1024 n=0..1024:8 k=1024 type=bf16"), parse_target("sm_90a"), {}, supply);
+  CHECK(sweep.size() == 128);
+  CHECK(std::ranges::count(sweep, Form::open_n, &KernelSpec::form) == 128);
+  const Entry kernels = distinct_kernels(sweep);
+  CHECK(kernels.size() < 32);
+  CHECK(kernels.back().problem.n == 1024);
+}
+
+}  // namespace gemmjit::testing

@@ -1,0 +1,92 @@
+// check, bench and tune as a user runs them, with the simulator for a GPU.
+#include "../cache/command.hpp"
+
+#include "jit/problem_text.hpp"
+#include "src/kernel_supply.hpp"
+#include "tools/simulator/control.hpp"
+
+namespace gemmjit::testing {
+namespace {
+
+constexpr const char* first = "m=40 n=24 k=32 type=f16 op=TN";
+constexpr const char* second = "m=24 n=16 k=32 type=f16 op=TN";
+
+// One cache for all, so that a kernel is compiled once.
+const std::string& shared_cache() {
+  static const TempFolder folder;
+  static const std::string path = folder / "cache.db";
+  return path;
+}
+
+Result on_gpu(const Words& words, const std::string& cache = shared_cache()) {
+  const ScopedVariable runtime("GEMMJIT_RUNTIME", simulator::library_path().c_str());
+  const ScopedVariable gpus("GEMMJIT_SIMULATED_GPUS", "gfx90a@104");
+  return run(cache, words);
+}
+
+}  // namespace
+
+TEST_CASE("check falls back on the simulator and says so, and a refused plan fails alone") {
+  const Result result = run(shared_cache(), {"check", "--json", "--target", "gfx90a", "-e", first, "-e",
+                                             std::string(second) + " plan=wgmma,tile=64x64x64", "-e", "m=0 n=1 k=1"});
+  CHECK(result.status == 1);
+  CHECK(contains(result.err, "2 of 3 passed on gfx90a"));
+  CHECK(contains(result.err, "in the simulator"));
+  CHECK(contains(result.out, R"("failure":null,"compared":960)"));
+  CHECK(contains(result.out, "the plan is refused: this family needs sm_90a"));
+}
+
+TEST_CASE("bench prints its figures, and the same verdict and plot come from the saved ones") {
+  const TempFolder folder;
+  const Result live = on_gpu({"bench", "--json", "-e", first, "-e", "m=0 n=1 k=1", "--plot", folder / "live.svg"});
+  REQUIRE_MESSAGE(live.status == 0, live.err);
+  for (const char* key : {"ok", "error", "us", "vendor_us", "floor_us", "plan", "predicted_us"}) {
+    CHECK(contains(live.out, '"' + std::string(key) + "\":"));
+  }
+  write_file(folder / "saved.json", live.out);
+  const Result saved = run("off", {"bench", "--saved", folder / "saved.json", "--plot", folder / "saved.svg"});
+  CHECK(saved.status == 0);
+  CHECK(contains(saved.out, "1 timed\n"));
+  CHECK(contains(live.err, saved.out));
+  CHECK(read_file(folder / "saved.svg") == read_file(folder / "live.svg"));
+
+  write_file(folder / "other.json",
+             R"([{"problem":"m=1 n=1 k=1","file":"a","us":2.0,"vendor_us":3e0,"floor_us":null}])");
+  CHECK(contains(run("off", {"bench", "--saved", folder / "other.json"}).out, "1.500 geometric mean of 1"));
+  for (const char* bad : {"", "{}", "[{\"m\":1}]", "[{"}) {
+    write_file(folder / "bad.json", bad);
+    const Result refused = run("off", {"bench", "--saved", folder / "bad.json"});
+    CHECK(refused.status == 2);
+    CHECK(contains(refused.err, "bad.json is not the output of bench --json"));
+  }
+}
+
+TEST_CASE("bench sweeps a range with open kernels") {
+  const Result result = on_gpu({"bench", "--sweep", "--explain", "-e", "m=40 n=9..12 k=32 type=f16 op=TN"});
+  CHECK_MESSAGE(result.status == 0, result.out, result.err);
+  CHECK(contains(result.out, "4 problems, 1 kernels"));
+}
+
+TEST_CASE("tune keeps to its shard and budget, resumes, and later processes find its winners") {
+  const TempFolder folder;
+  const std::string cache = folder / "cache.db";
+  const Words tune{"tune", "--candidates", "2", "-e", first, "-e", second};
+  const auto winner = [&](const char* line) {
+    return KernelSupply({.cache = cache}).tuned(parse_problem(line), parse_target("gfx90a@104"));
+  };
+
+  CHECK(contains(on_gpu(tune + Words{"--budget", "1e-9"}, cache).out, "1 left when the budget ran out"));
+  CHECK(winner(first));
+  CHECK(!winner(second));
+  CHECK(contains(on_gpu(tune + Words{"--shard", "0/2"}, cache).out, "0 tuned, 1 tuned before"));
+  const Result resumed = on_gpu(tune, cache);
+  CHECK(resumed.status == 0);
+  CHECK(contains(resumed.out, "1 tuned, 1 tuned before"));
+
+  const Tuned stored = winner(second).value_or(Tuned{});
+  REQUIRE(stored.us > 0);
+  CHECK(stored.us <= stored.planner_us);
+  CHECK(contains(on_gpu({"check", "-e", second}, cache).out, to_string(stored.plan) + "\n"));
+}
+
+}  // namespace gemmjit::testing

@@ -1,0 +1,135 @@
+#include <algorithm>
+
+#include "jit/words.hpp"
+#include "suite.hpp"
+
+namespace gemmjit {
+std::string_view embedded_cases(std::string_view file);
+}
+
+namespace gemmjit::testing {
+namespace {
+
+std::vector<ProblemLine> lines_of(const std::string& file) {
+  std::vector<ProblemLine> lines;
+  for (std::string_view rest = embedded_cases("../cases/" + file); !rest.empty();) {
+    const std::string_view line = take_until(rest, "\n");
+    if (!line.empty() && !line.starts_with('#')) lines.push_back(parse_line(line));
+  }
+  return lines;
+}
+
+// The ways in which the plans of one family run different code.
+std::vector<std::string> traits_of(const Plan& plan) {
+  const std::string family(plan.family->name);
+  std::vector<std::string> traits{family + (plan.swap != 0 ? " swapped" : "")};
+  if (plan.split_k > 1) traits.push_back(family + (plan.in_cluster != 0 ? " split in a cluster" : " split"));
+  if (plan.pack != 0) traits.push_back(family + " packed");
+  if (plan.cluster_m * plan.cluster_n > 1) traits.push_back(family + " sharing loads");
+  return traits;
+}
+
+// Adds the best plans that together have every trait that any candidate has. Returns their families.
+std::set<std::string_view> add_every_trait(Cases& cases, std::initializer_list<std::string_view> lines, Call call) {
+  std::set<std::string> traits;
+  std::set<std::string_view> names;
+  for (const std::string_view line : lines) {
+    const Problem problem = parse_problem(line);
+    std::vector<Plan> plans;
+    for (const Candidate& candidate : candidates(problem, target())) {
+      const size_t before = traits.size();
+      for (const std::string& trait : traits_of(candidate.plan)) traits.insert(trait);
+      if (traits.size() == before) continue;
+      plans.push_back(candidate.plan);
+      names.insert(candidate.plan.family->name);
+    }
+    cases.add(problem, plans, call);
+  }
+  return names;
+}
+
+// Multiplies one operand by the identity again and again, as a graph. Each link reads what the last one wrote, which
+// was poison until then, and all share one scratch.
+void check_chain(Heat& heat, bool through_a) {
+  constexpr int64_t links = 8;
+  Rig& rig = heat.rig();
+  const Problem& p = heat.problem();
+  const Operands operands(rig, p, {.scratch_bytes = heat.scratch_bytes(), .least_aligned = false});
+  const Data data = through_a ? Data{"chain in A", helper::Pattern::uniform, helper::Pattern::identity, true}
+                              : Data{"chain in B", helper::Pattern::identity, helper::Pattern::uniform, true};
+  Trial trial(rig, operands, {}, data);
+  const int64_t bytes = (p.m * p.n * size_of(p.d.type) / 256 + 1) * 256;
+  const Owned between = rig.borrow(links * bytes);
+  const auto chain = [&](const Prepared& kernel) {
+    kernel::Arguments x = trial.arguments();
+    for (int64_t link = 0; link <= links; ++link) {
+      x.d = link < links ? static_cast<char*>(between.get()) + link * bytes : trial.arguments().d;
+      launch(kernel, x, rig.stream());
+      (through_a ? x.a : x.b) = x.d;
+    }
+  };
+  for (Entrant& entrant : heat.entrants()) {
+    if (entrant.failed()) continue;
+    const Prepared& kernel = entrant.kernels.front();
+    Owned graph;
+    judge(heat, trial, entrant, kernel, links, [&] {
+      rig.device().fill(between.get(), 0xff, links * bytes, rig.stream());
+      graph = rig.device().capture(rig.stream(), [&] { chain(kernel); });
+      rig.device().replay(graph.get(), rig.stream());
+    });
+  }
+}
+
+}  // namespace
+
+TEST_CASE("hazards: every family is right on the sizes and values that broke other libraries" * needs_gpu()) {
+  Cases cases;
+  for (const ProblemLine& line : lines_of("hazards.txt")) {
+    const Problem problem = nth(line.range, 0);
+    if (!is_empty(problem)) cases.add(problem, best_of_each_family(problem), {line.alpha, line.beta});
+  }
+  cases.run();
+}
+
+TEST_CASE("types: each type and epilogue is right in every family that can be chosen for it" * needs_gpu()) {
+  Cases cases;
+  for (const ProblemLine& line : lines_of("types.txt")) {
+    std::set<const Family*> seen;
+    for (const int64_t k : {line.range.sizes[2].first, int64_t{12}}) {  // some families are only for a short k
+      const Problem problem =
+          with_sizes(line.range.pattern, {line.range.sizes[0].first, line.range.sizes[1].first, k, 1});
+      std::vector<Plan> plans = best_of_each_family(problem);
+      std::erase_if(plans, [&](const Plan& plan) { return !seen.insert(plan.family).second; });
+      cases.add(problem, plans, {line.alpha, line.beta});
+    }
+  }
+  cases.run();
+}
+
+TEST_CASE("forms: the three forms of every kind of plan give equal bits" * needs_gpu()) {
+  Cases cases({forms.begin(), forms.end()});
+  const std::set<std::string_view> names =
+      add_every_trait(cases,
+                      {"m=392 n=264 k=1096 type=bf16 op=NT", "m=197 n=75 k=333 batch=2 type=f16 op=TN",
+                       "m=200 n=136 k=1100 type=f32 op=TT", "m=131 n=70 k=267 batch=3 type=f32",
+                       "m=200 n=72 k=1100 type=f32 op=NT precision=strict", "m=131 n=70 k=99 precision=strict"},
+                      {.alpha = 0.5, .beta = 2});
+  if (target().arch == "sm_90a") {
+    CHECK(names == std::set<std::string_view>{"bf16x3", "direct", "fma", "portable", "thin", "wgmma"});
+  }
+  cases.run();
+}
+
+TEST_CASE("chains: a GEMM sees all of the output of the one before it" * needs_gpu()) {
+  Cases cases;
+  add_every_trait(cases,
+                  {"m=520 n=520 k=520 type=bf16", "m=259 n=259 k=259 type=f16", "m=264 n=264 k=264 type=f32",
+                   "m=264 n=264 k=264 type=f32 precision=strict"},
+                  {});
+  cases.run([](Heat& heat) {
+    check_chain(heat, true);
+    check_chain(heat, false);
+  });
+}
+
+}  // namespace gemmjit::testing

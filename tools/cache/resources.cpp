@@ -13,6 +13,15 @@
 namespace gemmjit {
 namespace {
 
+int argument_bytes(const nlohmann::json& kernel) {
+  int end = 0;
+  for (const nlohmann::json& argument : kernel.value(".args", nlohmann::json::array())) {
+    if (argument.at(".value_kind").get<std::string>().starts_with("hidden_")) continue;
+    end = std::max(end, argument.at(".offset").get<int>() + argument.at(".size").get<int>());
+  }
+  return end;
+}
+
 // A note of type NT_AMDGPU_METADATA describes every kernel, in MessagePack.
 std::optional<Resources> amd_resources(std::string_view code, const std::string& entry) {
   constexpr uint32_t metadata_note = 32;
@@ -27,7 +36,9 @@ std::optional<Resources> amd_resources(std::string_view code, const std::string&
                          .scalar_registers = kernel.at(".sgpr_count"),
                          .shared_bytes = kernel.at(".group_segment_fixed_size"),
                          .scratch_bytes = kernel.at(".private_segment_fixed_size"),
-                         .wave_size = kernel.at(".wavefront_size")};
+                         .wave_size = kernel.at(".wavefront_size"),
+                         .argument_bytes = argument_bytes(kernel),
+                         .max_threads = kernel.at(".max_flat_workgroup_size")};
       }
     }
   }

@@ -13,6 +13,8 @@ struct Resources {
   int shared_bytes = 0;      // static shared memory or LDS, for each workgroup
   int scratch_bytes = 0;     // spills and stack, for each thread
   int wave_size = 32;
+  int argument_bytes = 0;  // AMD only: those that a launch passes, without the runtime's own
+  int max_threads = 0;     // AMD only
 };
 
 // Throws an Error if the code object has no such entry point.

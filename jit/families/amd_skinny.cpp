@@ -75,7 +75,7 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
 
 Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
   constexpr double load_bytes_per_cycle = 64;
-  constexpr double load_latency_us = 0.8;
+  constexpr double load_latency_us = 0.6;
   const Gpu gpu = gpu_of(target).value();
   const Instruction mma = instruction_of(gpu, p, plan).value();
   const double multiply = 2.0 * plan.tile_m * plan.tile_n * plan.tile_k / mma.flops_per_cycle;

@@ -124,30 +124,38 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
   return registers(*gpu, p, plan, mma) <= max_registers ? "" : "the tile does not fit in registers";
 }
 
+constexpr double lds_bytes_per_cycle = 128;   // for a compute unit
+constexpr double cache_bytes_per_cycle = 28;  // a unit's share of the L2 cache when all are busy
+
+// The cycles for which one K tile keeps a unit busy.
+double step_cycles(const Gpu& gpu, const Problem& p, const Plan& plan, const Instruction& mma) {
+  constexpr double unhidden = 0.3;  // the share of the lesser costs that the greatest does not cover
+  // Each wave reads its own rows and columns from LDS; on gfx11 each half of a wave does.
+  const int copies = gpu.wave / (mma.size * mma.blocks * mma.k_groups);
+  const int lines_read = (plan.tile_m * plan.waves_n + plan.tile_n * plan.waves_m) * copies;
+  const int lds_bytes = lines_read * line_bytes(plan, mma) + stage_bytes(plan, mma);
+  const int loaded_bytes = (plan.tile_m * size_of(p.a.type) + plan.tile_n * size_of(p.b.type)) * plan.tile_k;
+
+  const double lds = lds_bytes / lds_bytes_per_cycle / (is_cdna(gpu) ? 1 : 2);
+  const double loads = loaded_bytes / cache_bytes_per_cycle;
+  const double multiply = 2.0 * plan.tile_m * plan.tile_n * plan.tile_k / mma.flops_per_cycle;
+  const double greatest = std::max({multiply, lds, loads});
+  return greatest + unhidden * (multiply + lds + loads - greatest);
+}
+
 Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
-  constexpr double lds_bytes_per_cycle = 128;
-  constexpr double cache_bytes_per_cycle = 48;  // from L2, for one unit
-  constexpr double unhidden = 0.25;             // the share of the lesser costs that the greatest does not cover
+  constexpr double load_latency_us = 0.5;
   const Gpu gpu = gpu_of(target).value();
   const Instruction mma = instruction_of(gpu, p, plan).value();
-  const double area = 1.0 * plan.tile_m * plan.tile_n;
-
-  // Each wave reads its own rows and columns from LDS; on gfx11 each half of a wave does.
-  const double lines_read = (plan.tile_m * plan.waves_n + plan.tile_n * plan.waves_m) * gpu.wave /
-                            static_cast<double>(mma.size * mma.blocks * mma.k_groups);
-  const double lds =
-      (lines_read * line_bytes(plan, mma) + stage_bytes(plan, mma)) / lds_bytes_per_cycle / (is_cdna(gpu) ? 1 : 2);
-  const double loads =
-      (plan.tile_m * size_of(p.a.type) + plan.tile_n * size_of(p.b.type)) * plan.tile_k / cache_bytes_per_cycle;
-  const double multiply = 2 * area * plan.tile_k / mma.flops_per_cycle;
-  const double greatest = std::max({multiply, lds, loads});
-  const double step_us = (greatest + unhidden * (multiply + lds + loads - greatest)) / gpu.cycles_per_us;
-  const double store =
-      area * (2 * size_of(accumulator(p)) / lds_bytes_per_cycle + size_of(p.d.type) / cache_bytes_per_cycle);
+  const double step_us = step_cycles(gpu, p, plan, mma) / gpu.cycles_per_us;
+  const double store_cycles =
+      2 * size_of(accumulator(p)) / lds_bytes_per_cycle + size_of(p.d.type) / cache_bytes_per_cycle;
+  // A workgroup with one wave on each SIMD covers none of its own waits.
+  const bool covers_waits = plan.waves_m * plan.waves_n >= 2 * simds;
   return tiled_estimate(p, target, plan,
                         {.step_us = step_us,
-                         .step_latency_us = std::max(0.6, step_us),
-                         .store_us = store / gpu.cycles_per_us,
+                         .step_latency_us = covers_waits ? load_latency_us : std::max(load_latency_us, step_us),
+                         .store_us = plan.tile_m * plan.tile_n * store_cycles / gpu.cycles_per_us,
                          .occupancy = resident_workgroups(gpu, p, plan, mma),
                          .launch_us = launch_us,
                          .bytes_per_us = gpu.bytes_per_us});

@@ -12,7 +12,9 @@ namespace gemmjit::kernel {
 
 constexpr int WAVE = GEMMJIT_CDNA ? 64 : 32;
 constexpr int THREADS = WAVES_M * WAVES_N * WAVES_K * WAVE;
-constexpr int WAVES_PER_SIMD = 2;  // at least, which leaves each 256 registers
+
+// A kernel asks for two waves on each SIMD, which holds them to 256 registers, unless its LDS allows only one.
+constexpr int waves_per_simd(int lds_bytes) { return (64 << 10) / lds_bytes * THREADS >= 8 * WAVE ? 2 : 1; }
 
 #ifdef __AMDGCN_WAVEFRONT_SIZE
 static_assert(__AMDGCN_WAVEFRONT_SIZE == WAVE, "the layouts of the matrix instructions hold for this wave size only");
@@ -56,6 +58,15 @@ GEMMJIT_INLINE u32 opaque(u32 value) {
   asm volatile("" : "+v"(value));
 #endif
   return value;
+}
+
+// Makes the compiler compute a value here. It would otherwise put a WMMA off until its sums are needed, and keep the
+// operands of a whole K tile in registers meanwhile. It leaves an MFMA where it stands.
+template <class T>
+GEMMJIT_INLINE void compute_now([[maybe_unused]] T& value) {
+#if !GEMMJIT_CDNA && !defined(GEMMJIT_SIMULATOR)
+  asm volatile("" : "+v"(value));
+#endif
 }
 
 // The hardware loads 16 bytes from any address. `ONCE` marks data that should not displace any other from the caches.

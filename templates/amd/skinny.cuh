@@ -98,6 +98,8 @@ GEMMJIT_INLINE void multiply_step(StreamA& a, StreamB& b, u32 step, TileSums& su
   }
 }
 
+constexpr int LDS_BYTES = WAVES_K * TILE_M * TILE_N * sizeof(Acc);
+
 // Adds the waves' sums in the order of the waves.
 GEMMJIT_INLINE void store(const TileSums& sums, const Epilogue& epilogue, const Job& job) {
   __shared__ Acc shared[WAVES_K][TILE_N][TILE_M];
@@ -125,7 +127,7 @@ GEMMJIT_INLINE void store(const TileSums& sums, const Epilogue& epilogue, const 
   }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, WAVES_PER_SIMD) GEMMJIT_KERNEL(const Arguments args) {
+extern "C" __global__ void __launch_bounds__(THREADS, waves_per_simd(LDS_BYTES)) GEMMJIT_KERNEL(const Arguments args) {
   const Epilogue epilogue(args);
   const Job job = job_of(epilogue.shape);
   if (!is_wanted(job.batch, job.row, job.column, TILE_M, TILE_N)) return;

@@ -44,6 +44,7 @@ struct Slice {
       const u32 j = product / BANDS_M % BANDS_N;
       const u32 part = product / FRAGMENTS;
       sums[j][i] = mma(a[i].part<Mma::OPERAND_WORDS>(part), b[j].part<Mma::OPERAND_WORDS>(part), sums[j][i]);
+      if (product + FRAGMENTS >= END) compute_now(sums[j][i]);
     }
     if (STAGGERED) set_priority<0>();
   }
@@ -110,7 +111,7 @@ GEMMJIT_INLINE void multiply_steps(char* lds, Loader& loader, Range<u32> steps, 
   if (STAGGERED && !trails) lds_barrier();
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, WAVES_PER_SIMD) GEMMJIT_KERNEL(const Arguments args) {
+extern "C" __global__ void __launch_bounds__(THREADS, waves_per_simd(LDS_BYTES)) GEMMJIT_KERNEL(const Arguments args) {
   __shared__ __attribute__((aligned(128))) char lds[LDS_BYTES];
   const Epilogue epilogue(args);
   const Job job = job_of(epilogue.shape);

@@ -1,0 +1,165 @@
+// The kernels as the real hipRTC builds them, and those that a Tensile file or ckProfiler asks for.
+#include <fmt/core.h>
+
+#include "jit/error.hpp"
+#include "simulated.hpp"
+#include "tools/amd_audit/audit.hpp"
+#include "tools/workload/reader.hpp"
+
+using namespace gemmjit;
+using namespace gemmjit::testing;
+
+namespace {
+
+KernelSupply& real_supply() {
+  static KernelSupply supply({.cache = "off"});
+  return supply;
+}
+
+// Registers are allocated differently by each release: the planner's limits hold from ROCm 6 on.
+bool has_hiprtc() {
+  try {
+    real_supply().compiler().identify(Vendor::amd, "gfx1201");
+    return true;
+  } catch (const Error& error) {
+    MESSAGE("skipped: ", std::string(error.what()));
+    return false;
+  }
+}
+
+std::string faults_of(const amd::Audit& audit) {
+  std::string text;
+  for (const std::string& fault : audit.faults) text += fault + "; ";
+  return text;
+}
+
+void check_audits(const std::string& target, const std::vector<std::string>& lines) {
+  if (!has_hiprtc()) return;
+  Simulated gpu(target);
+  amd::Auditor auditor(real_supply(), gpu.rig());
+  for (const std::string& line : lines) {
+    CAPTURE(line);
+    const Problem problem = parse_problem(line);
+    const Plan plan = choose_plan(problem, gpu.target());
+    const amd::Audit audit = auditor.audit(problem, plan);
+    CHECK(faults_of(audit) == "");
+    CHECK(audit.compute_bound == (problem.n > 16));
+    CHECK((plan.family->name == "skinny") == (audit.lds.loop_instructions == 0));
+  }
+}
+
+Workload read(const std::string& text, std::string& notes) {
+  Reader reader({.report = [&](const std::string& note) { notes += note + '\n'; }});
+  reader.read_text("file", text);
+  return reader.finish();
+}
+
+struct Fork {
+  std::string_view instruction, thread_tile, workgroup;
+  int depth, split;
+  std::string_view mnemonic;  // on gfx90a
+  int tile_m, tile_n;
+};
+
+constexpr std::array<Fork, 5> forks{{{"32, 32, 1, 2", "1, 32", "32, 8, 1", 8, 1, "v_mfma_f32_32x32x1f32", 32, 256},
+                                     {"16, 16, 4, 1", "4, 16", "16, 16, 1", 8, 2, "v_mfma_f32_16x16x4f32", 64, 64},
+                                     {"4, 4, 1, 16", "2, 8", "8, 32, 1", 16, 1, "v_mfma_f32_4x4x1f32", 16, 256},
+                                     {"32, 32, 2, 1", "1, 32", "16, 16, 1", 8, 1, "v_mfma_f32_32x32x2f32", 32, 128},
+                                     {"16, 16, 1, 4", "2, 16", "16, 16, 1", 8, 1, "v_mfma_f32_16x16x1f32", 32, 256}}};
+
+std::string tensile_file(const Fork& fork, size_t op) {
+  return fmt::format(R"(
+BenchmarkProblems:
+  - - {{OperationType: GEMM, DataType: s, TransposeA: {}, TransposeB: {}}}
+    - ForkParameters:
+        - MatrixInstruction: [[{}]]
+        - ThreadTile: [[{}]]
+        - WorkGroup: [[{}]]
+        - DepthU: [{}]
+        - GlobalSplitU: [{}]
+        - WorkGroupMapping: [2]
+        - VectorWidth: [1]
+      BenchmarkFinalParameters:
+        - ProblemSizes:
+          - Exact: [67, 259, 51]
+)",
+                     op % 2, op / 2 % 2, fork.instruction, fork.thread_tile, fork.workgroup, fork.depth, fork.split);
+}
+
+}  // namespace
+
+TEST_CASE("code objects for gfx90a") {
+  check_audits("gfx90a", {"m=4096 n=4096 k=4096 type=f32 op=NT", "m=1280 n=8 k=5120 type=bf16 op=TN"});
+}
+TEST_CASE("code objects for gfx942") {
+  check_audits("gfx942", {"m=8192 n=8192 k=8192 type=f16 op=TN", "m=2049 n=2047 k=2051 type=bf16 op=NN"});
+}
+TEST_CASE("code objects for gfx1100") { check_audits("gfx1100", {"m=4096 n=4096 k=4096 type=f16 op=NN"}); }
+TEST_CASE("code objects for gfx1201") { check_audits("gfx1201", {"m=4096 n=4096 k=4096 type=bf16 op=TT"}); }
+
+TEST_CASE("the audit faults a compute-bound problem that is left to the portable kernel") {
+  if (!has_hiprtc()) return;
+  Simulated gpu("gfx90a");
+  const amd::Audit audit =
+      amd::Auditor(real_supply(), gpu.rig())
+          .audit(parse_problem("m=4096 n=4096 k=4096 type=f16"), parse_plan("portable,tile=16x16x16"));
+  CHECK(contains(faults_of(audit), "no matrix instruction"));
+  CHECK(contains(faults_of(audit), "take 16 bytes"));
+}
+
+TEST_CASE("a loop is what lies on a cycle, wherever its blocks stand") {
+  const amd::Listing listing = amd::read_listing(
+      "gemm:\n"
+      "  000000\tv_mfma_peeled a, b\n"
+      "  000008\tv_mfma_inside a, b\n"
+      "  000010\ts_cbranch_scc0 2  ; to 00001c\n"
+      "  000014\tglobal_load_dword v0\n"
+      "  000018\ts_endpgm\n"
+      "  00001c\tglobal_load_dwordx4 v[0:3]\n"
+      "  000020\ts_branch 65529  ; to 000008\n"
+      "gemm_reduce:\n"
+      "  000000\tv_add_f32 v0\n",
+      "gemm");
+  CHECK(amd::total(listing.all) == 7);
+  const amd::Mix loop{{"v_mfma_inside", 1}, {"s_cbranch_scc0", 1}, {"global_load_dwordx4", 1}, {"s_branch", 1}};
+  CHECK((listing.loop == loop));
+}
+
+TEST_CASE("a Tensile file gets the matrix instruction, macro tile, DepthU, split and mapping that it asks for") {
+  const bool disassembles = has_hiprtc();
+  Simulated gpu("gfx90a");
+  amd::Auditor auditor(real_supply(), gpu.rig());
+  for (size_t i = 0; i < forks.size(); ++i) {
+    const Fork& fork = forks[i];
+    std::string notes;
+    const Job job = read(tensile_file(fork, i), notes).jobs.at(0);
+    CHECK(contains(notes, "ignored: 'VectorWidth'"));
+    const std::vector<Plan> plans = requested_plans(job, gpu.target());
+    REQUIRE(plans.size() == 1);
+    const Plan& plan = plans[0];
+    INFO(to_string(plan));
+    CHECK((std::array{plan.tile_m, plan.tile_n, plan.tile_k, plan.split_k, plan.group} ==
+           std::array{fork.tile_m, fork.tile_n, fork.depth, fork.split, 2}));
+    const Launch launch = schedule(job.problem, gpu.target(), plan).launches.front();
+    CHECK(launch.threads == 256);
+    CHECK(launch.grid[0] == (66 / fork.tile_m + 1) * (258 / fork.tile_n + 1) * fork.split);
+    gpu.check(job.problem, plan, exact_form, {.beta = 1});
+
+    if (!disassembles) continue;
+    const amd::Audit audit = auditor.audit(job.problem, plan);
+    CHECK(faults_of(audit) == "");
+    const amd::Mix matrix = amd::matrix_instructions(audit.loop);
+    CHECK((matrix.size() == 1 && matrix.begin()->first == fork.mnemonic));
+  }
+}
+
+TEST_CASE("ckProfiler's KBatch splits K") {
+  Simulated gpu("gfx942");
+  std::string notes;
+  const Job job = read("ckProfiler gemm_splitk 4 0 1 2 0 1 16 72 4096 -1 -1 -1 16\n", notes).jobs.at(0);
+  const std::vector<Plan> plans = requested_plans(job, gpu.target());
+  REQUIRE(plans.size() == 1);
+  CHECK(plans[0].split_k == 16);
+  CHECK(plans[0].mma_m != 0);
+  gpu.check(problem_for(job, gpu.target()), plans[0], exact_form);
+}

@@ -1,0 +1,138 @@
+// Sizes and values that have broken other GEMM libraries. In each check an operand ends where its memory ends, and
+// padding, C when beta is 0, and A and B when alpha is 0, are all NaN.
+#include <fmt/core.h>
+
+#include <limits>
+
+#include "simulated.hpp"
+
+using namespace gemmjit;
+using namespace gemmjit::testing;
+
+namespace {
+
+struct Kernel {
+  std::string_view target;
+  std::string_view plan;
+};
+constexpr Kernel mfma{"gfx942", "mfma,tile=32x32x32,stages=2,group=4,waves=2x2x1,mma=16x16x16,chiplets=8"};
+constexpr Kernel wmma{"gfx1100", "wmma,tile=32x32x32,stages=2,group=4,waves=2x2x1,mma=16x16x16"};
+constexpr Kernel skinny{"gfx90a", "skinny,tile=16x16x64,waves=1x1x4,mma=16x16x16"};
+constexpr Kernel portable{"gfx1031", "portable,tile=64x64x16,group=4"};
+
+void check_sizes(const Kernel& kernel) {
+  Simulated gpu(kernel.target);
+  const Plan whole = parse_plan(kernel.plan);
+  Plan split = whole;
+  split.split_k = 3;
+  const auto problem = [](std::string_view sizes) {
+    return parse_problem(fmt::format("{} type=f16 op=TN align=2", sizes));
+  };
+
+  for (int64_t tail = 0; tail <= 64; ++tail) {
+    gpu.check(problem(fmt::format("m={} n={} k={}", 1 + tail, 65 - tail, 8 + tail)), whole, open_form);
+  }
+  for (const Plan& plan : {whole, split}) {
+    gpu.check(problem("m=128 n=128 k=133"), plan, open_form);
+    gpu.check(problem("m=33 n=17 k=70 lda=71 ldb=73 ldc=35 ldd=37"), plan, open_form, {.alpha = 2, .beta = -1});
+    gpu.check(problem("m=33 n=17 k=70"), plan, open_form, {.beta = 1, .in_place = true});
+    gpu.check(problem("m=33 n=17 k=70"), plan, open_form, {.alpha = 0, .beta = 2});
+    gpu.check(problem("m=33 n=17 k=70"), plan, open_form, {.alpha = 0, .beta = 0});
+  }
+  // Offsets beyond 32 bits, from an ld and from a stride of each operand.
+  gpu.check(problem("m=75 n=4101 k=24 ldc=1049101 ldd=1049101"), whole, open_form, {.beta = 1});
+  gpu.check(problem("m=4101 n=4101 k=24 lda=1049101 ldb=1049101"), whole, open_form);
+  gpu.check(problem("m=9 n=9 k=200 batch=2 stride_a=4294967297 stride_b=4294967297 stride_c=4294967297 "
+                    "stride_d=4294967297"),
+            split, open_form, {.beta = 1});
+  gpu.check(problem("m=4 n=4 k=8 batch=70000"), whole, open_form);
+}
+
+void check_planned(Simulated& gpu, std::string_view line, std::span<const Form> in_forms, const Call& call = {}) {
+  const Problem problem = parse_problem(line);
+  gpu.check(problem, choose_plan(problem, gpu.target()), in_forms, call);
+}
+
+// Multiplies the values, as the first k of A's rows, by one. K has a tail, so that they also meet the kernel's zeros.
+std::vector<double> times_one(Simulated& gpu, const Plan& plan, Type type, const std::vector<double>& values) {
+  const Problem p = parse_problem(fmt::format("m={} n=1 k=9 type={} d_type=f32 op=TN", values.size(), name_of(type)));
+  const Operands operands(gpu.rig(), p, {});
+  const helper::Matrix& a = operands.matrix(Role::a);
+  const helper::Matrix& b = operands.matrix(Role::b);
+  for (int64_t k = 0; k < p.k; ++k) {
+    b.store(k, encode(b.format, k == 0 ? 1 : 0));
+    for (int64_t row = 0; row < p.m; ++row) a.store(row * p.k + k, encode(a.format, k == 0 ? values[row] : 0));
+  }
+  kernel::Arguments arguments = operands.arguments();
+  arguments.alpha = 1;
+  launch(gpu.rig().context().prepare({p, gpu.target(), plan, Form::exact}), arguments, gpu.rig().stream());
+  gpu.rig().wait();
+  std::vector<double> products;
+  for (int64_t row = 0; row < p.m; ++row) products.push_back(operands.matrix(Role::d).value(row));
+  return products;
+}
+
+}  // namespace
+
+TEST_CASE("tails, scalars and long offsets: mfma") { check_sizes(mfma); }
+TEST_CASE("tails, scalars and long offsets: wmma") { check_sizes(wmma); }
+TEST_CASE("tails, scalars and long offsets: skinny") { check_sizes(skinny); }
+TEST_CASE("tails, scalars and long offsets: portable") { check_sizes(portable); }
+
+TEST_CASE("the planner's kernels serve the least sizes and the greatest") {
+  Simulated gpu("gfx942");
+  for (const std::string sizes : {"m=3 n=1 k=5", "m=3 n=3 k=1", "m=3 n=3 k=3", "m=3 n=3 k=0"}) {
+    check_planned(gpu, sizes + " type=f16 align=2", open_form, {.beta = 2});
+  }
+  check_planned(gpu, "m=4194432 n=256 k=48 type=bf16", exact_form);
+  check_planned(gpu, "m=2048 n=2048 k=256 type=bf16 ldd=1049100", exact_form);
+  check_planned(gpu, "m=4 n=9530399 k=4 type=f32", exact_form);
+}
+
+TEST_CASE("a grid stays under 2^32 threads, and an ld too long for a tile's offsets gets the portable kernel") {
+  const Target target = parse_target("gfx942");
+  for (const char* line : {"m=16 n=16 k=16 batch=4000000000 type=f16", "m=4 n=9000000000 k=4 type=f32"}) {
+    const Problem problem = parse_problem(line);
+    for (const Candidate& candidate : candidates(problem, target)) {
+      const Launch launch = schedule(problem, target, candidate.plan).launches.front();
+      CHECK(uint64_t{launch.grid[0]} * launch.threads < uint64_t{1} << 32);
+    }
+  }
+  const Problem long_ld = parse_problem("m=1024 n=1024 k=1024 type=f16 lda=100000000");
+  CHECK(choose_plan(long_ld, target).family->name == "portable");
+}
+
+TEST_CASE("a GPU with no family of its own gets the portable kernel") {
+  CHECK(choose_plan(parse_problem("m=4096 n=4096 k=4096 type=f16"), parse_target("gfx1031")).family->name ==
+        "portable");
+}
+
+TEST_CASE("a long K, split, gives the same bits on every run") {
+  Simulated gpu("gfx942");
+  const Problem problem = parse_problem("m=16 n=16 k=65536 type=f32");
+  const Plan plan = choose_plan(problem, gpu.target());
+  REQUIRE(plan.split_k > 1);
+  gpu.check(problem, plan, std::vector<Form>(4, Form::exact));
+}
+
+TEST_CASE("f32 keeps infinity, its greatest value and its least") {
+  using Limits = std::numeric_limits<float>;
+  const std::vector<double> values{Limits::infinity(), Limits::max(), 1.2345678e-36F, Limits::denorm_min()};
+  Simulated gpu("gfx942");
+  for (const char* plan :
+       {"mfma,tile=16x16x16,mma=16x16x4", "skinny,tile=16x16x16,mma=16x16x4", "portable,tile=16x16x16"}) {
+    CAPTURE(plan);
+    CHECK((times_one(gpu, parse_plan(plan), Type::f32, values) == values));
+  }
+}
+
+TEST_CASE("the matrix units of gfx90a flush subnormal f16 and bf16, and those of gfx942 keep them") {
+  const Plan plan = parse_plan("skinny,tile=16x16x32,mma=16x16x16");
+  for (const std::string target : {"gfx90a", "gfx942"}) {
+    Simulated gpu(target);
+    for (const auto& [type, normal] : {std::pair{Type::f16, 0x1p-14}, {Type::bf16, 0x1p-126}}) {
+      const std::vector<double> expected{normal, target == "gfx90a" ? 0 : normal / 2};
+      CHECK((times_one(gpu, plan, type, {normal, normal / 2}) == expected));
+    }
+  }
+}

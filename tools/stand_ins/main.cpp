@@ -45,7 +45,8 @@ Exit stand_in(const Original& original, const std::string& arguments) {
   const Venue venue = timing_venue({}, options);
   for (Job& job : workload.jobs) job.problem = problem_for(job, venue.target);
   Agenda agenda(venue, options);
-  agenda.add(workload);
+  KernelSupply supply(venue.rig.context.supply);
+  for (const Job& job : workload.jobs) agenda.add(job, supply);
   const int64_t failures = agenda.run("timing", bench_examiner({.peer = false}), [&](const std::vector<Row>& rows) {
     const Row& row = rows.front();
     const Figures& figures = row.result.figures;

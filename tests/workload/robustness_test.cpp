@@ -60,6 +60,7 @@ TEST_CASE("every sample reads the same however it was saved or pasted") {
     CHECK(read(replaced(clean, "\n", "\r")).lines == expected);
     CHECK(read(replaced(clean, " ", "\xC2\xA0")).lines == expected);
     CHECK(read(replaced(clean, "\n", "  \n")).lines == expected);
+    CHECK(read(replaced(clean, "\n", "\x1b[0m\n\x1b[1;36m") + "\x1b[K").lines == expected);
     CHECK(read(clean.substr(0, clean.size() - 1)).lines == expected);
     CHECK(read(page + clean + page).lines == expected);
   }

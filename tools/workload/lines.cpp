@@ -11,8 +11,22 @@ namespace {
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 constexpr std::string_view no_break_space = "\xC2\xA0";  // web pages indent with it
+constexpr std::string_view colour_start = "\x1b[";
+
+// Launchers such as Ray and Docker Compose colour what a program prints.
+void remove_colours(std::string& line) {
+  std::string_view rest = line;
+  std::string kept(take_until(rest, colour_start));
+  while (!rest.empty()) {
+    const size_t last = rest.find_first_not_of("0123456789;");
+    rest.remove_prefix(last == std::string_view::npos ? rest.size() : last + 1);
+    kept += take_until(rest, colour_start);
+  }
+  line = std::move(kept);
+}
 
 std::string_view plain(std::string& line) {
+  if (contains(line, colour_start)) remove_colours(line);
   if (line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());  // any line, since files get joined
   if (!contains(line, no_break_space)) return line;
   std::string spaced;

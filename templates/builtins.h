@@ -18,8 +18,22 @@ extern const __device__ dim3 threadIdx, blockIdx, blockDim, gridDim;
 extern "C" {
 __device__ float expf(float x);
 __device__ float fabsf(float x);
+__device__ float logf(float x);
+__device__ float cosf(float x);
+__device__ float sqrtf(float x);
 __device__ double exp(double x);
+__device__ double fabs(double x);
+__device__ double rint(double x);
+__device__ double tanh(double x);
 }
+__device__ long long __double_as_longlong(double x);
+__device__ double __longlong_as_double(long long bits);
+template <class T>
+__device__ T atomicAdd(T* to, T value);
+template <class T>
+__device__ T atomicMax(T* to, T value);
+template <class T>
+__device__ T atomicOr(T* to, T value);
 
 #ifdef __HIP__
 __device__ void __syncthreads();
@@ -32,6 +46,7 @@ __device__ unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift)
 __device__ unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift);
 __device__ unsigned long __cvta_generic_to_shared(const void* pointer);
 __device__ void __syncwarp();
+__device__ bool isnan(float x);
 __device__ int __any_sync(unsigned lanes, int predicate);
 template <class T>
 __device__ T __shfl_sync(unsigned lanes, T value, int lane);

@@ -25,8 +25,12 @@ constexpr Activation ACTIVATION = Activation::none;
 constexpr Scale SCALE_A = Scale::none, SCALE_B = Scale::none;
 
 constexpr int TILE_M = 128, TILE_N = 128, TILE_K = 64, STAGES = 2, SPLIT_K = 1, GROUP = OPEN, CHIPLETS = 1;
-constexpr int WAVES_M = 2, WAVES_N = 2, WAVES_K = 1, CLUSTER_M = 1, CLUSTER_N = 1;
 constexpr int MMA_M = 32, MMA_N = 32, MMA_K = 8, MMA_BLOCKS = 1, SWAP = 0, PACK = 0;
+
+#ifndef __CUDACC_RTC__
+constexpr int WAVES_M = 1, WAVES_N = 1, WAVES_K = 1, CLUSTER_M = 1, CLUSTER_N = 1;
+#else
+constexpr int WAVES_M = 2, WAVES_N = 2, WAVES_K = 1, CLUSTER_M = 1, CLUSTER_N = 1;
 
 // What the NVIDIA families add.
 #define GEMMJIT_IN_CLUSTER 0
@@ -39,5 +43,6 @@ constexpr int STAGE_BYTES = 32768, CHUNK_BUFFERS = 2, CHUNK_Y = 64;
 #define GEMMJIT_WGMMA "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %5, p, 1, 1, 0, 0;"
 #define GEMMJIT_WGMMA_ACCUMULATES "%6"
 #define GEMMJIT_WGMMA_SUMS(d) "+f"((d)[0]), "+f"((d)[1]), "+f"((d)[2]), "+f"((d)[3])
+#endif
 
 }  // namespace gemmjit::kernel

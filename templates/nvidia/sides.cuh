@@ -1,6 +1,7 @@
 // A and B seen alike, as rows of length k. X is the one on the matrix instruction's A side and Y the other.
 #pragma once
 
+#include "common/numbers.cuh"
 #include "common/shape.cuh"
 
 namespace gemmjit::kernel {

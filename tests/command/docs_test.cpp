@@ -1,0 +1,50 @@
+// Runs the `console` blocks of the manual. A line that begins with `$ ` is a command, and what follows it is what it
+// prints, with `...` for any text. `$ cat FILE` instead makes the file that it shows.
+#include "jit/words.hpp"
+#include "shell.hpp"
+
+namespace gemmjit::testing {
+namespace {
+
+// Tables are as wide as their cells, which change with the planner.
+std::string squeezed(std::string text) {
+  text.erase(std::unique(text.begin(), text.end(), [](char a, char b) { return a == ' ' && b == ' '; }), text.end());
+  return text;
+}
+
+void check_example(const Shell& shell, const std::string& command, const std::string& shown) {
+  if (command.starts_with("cat ")) return write_file(shell / command.substr(4), shown);
+  const std::string printed = shell.run(command).out;
+  INFO("$ ", command, "\n", printed, "the manual shows:\n", shown);
+  CHECK(matches(squeezed(printed), squeezed(shown)));
+}
+
+void check_page(const std::string& name) {
+  const Shell shell;
+  const std::string page = read_file(GEMMJIT_SOURCE_DIR "/docs/" + name);
+  REQUIRE(contains(page, "```console\n$ "));
+  for (std::string_view rest = page; take_until(rest, "```console\n$ "), !rest.empty();) {
+    for (std::string_view block = take_until(rest, "\n```"); !block.empty();) {
+      std::string_view example = take_until(block, "\n$ ");
+      const std::string command(take_until(example, "\n"));
+      check_example(shell, command, example.empty() ? "" : std::string(example) + '\n');
+    }
+  }
+}
+
+}  // namespace
+
+TEST_CASE("the examples of docs/command.md") { check_page("command.md"); }
+TEST_CASE("the examples of docs/formats.md") { check_page("formats.md"); }
+
+TEST_CASE("docs/command.md names every option of the commands that it alone describes") {
+  const Shell shell;
+  const std::string page = read_file(GEMMJIT_SOURCE_DIR "/docs/command.md");
+  const std::string help = shell.run("for command in plan doctor; do gemmjit $command --help; done").out;
+  for (std::string_view rest = help; take_until(rest, "\n  --"), !rest.empty();) {
+    const std::string option = "`--" + std::string(take_word(rest));
+    CHECK_MESSAGE(contains(page, option), option);
+  }
+}
+
+}  // namespace gemmjit::testing

@@ -82,7 +82,8 @@ int Database::keep_waiting(void* self, int attempts) {
 }
 
 void Database::fail(int code) const {
-  const char* message = sqlite3_errmsg(handle());
+  std::string_view message = sqlite3_errmsg(handle());
+  message = message.substr(0, message.find('\n'));  // it may go on to quote a damaged schema
   switch (code) {
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:

@@ -39,6 +39,36 @@ TEST_CASE("a warmed range covers each of its problems, and is rebuilt from the c
   CHECK(contains(run(folder / "new.db", {"plan", "--target", "gfx90a", folder / "k.db"}).out, "n=200"));
 }
 
+TEST_CASE("a few kernels cover thousands of problems") {
+  if (!fs::exists(GEMMJIT_MANY_PROBLEMS)) {
+    MESSAGE("skipped: there is no ", GEMMJIT_MANY_PROBLEMS);
+    return;
+  }
+  for (const std::string target : {"h100", "mi300x"}) {
+    const TempFolder folder;
+    const Result missing =
+        run(folder / "k.db", {"warm", "--check", "--json", "--target", target, GEMMJIT_MANY_PROBLEMS});
+    CHECK(missing.number("problems") == 2038);
+    CHECK(missing.number("failed") <= 150);
+  }
+}
+
+TEST_CASE("an application's log, once warmed, lets it run in cache_only") {
+  const TempFolder folder;
+  write_file(folder / "calls", "m=8 n=8 k=8\nm=8 n=8 k=8 align_a=4\n");
+  const std::string simulator = built("libgemmjit_simulator.so");
+  const auto application = [&](const Words& variables) {
+    const Words simulated{"GEMMJIT_RUNTIME=" + simulator, "GEMMJIT_COMPILER=" + simulator};
+    return Running(simulated + variables + Words{built("cache_replay"), folder / "calls"}, "env").finish();
+  };
+  REQUIRE(application({"GEMMJIT_CACHE=off", "GEMMJIT_LOG=" + folder / "log"}).status == 0);
+  REQUIRE(run(folder / "k.db", {"warm", folder / "log", "--target", "gfx942@304", "--compiler", simulator}).status ==
+          0);
+  const Result again = application({"GEMMJIT_CACHE=" + folder / "k.db", "GEMMJIT_MODE=cache_only"});
+  CHECK(again.out == "2 of 2 right, 0 compiled, 2 loaded from a cache\n");
+  CHECK(again.err == "");
+}
+
 TEST_CASE("warm fails, with one message, when it cannot compile or store") {
   const TempFolder folder;
   const Result no_compiler = run(folder / "k.db", warm_words(3) + Words{"--compiler", "/no/libhiprtc.so"});

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # faults.sh BUILD [gpu]: runs two GEMMs, in the simulator or on the GPU, through each fault that can befall a cache.
 # They must come out right, with at most one warning.
+# shellcheck disable=SC2317 # the faults are called by name
 set -euo pipefail
 build=$(realpath "$1")
 work=$(mktemp -d)

@@ -51,9 +51,9 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
   // Enough loads in flight to cover the memory's latency: a transposed operand has them already.
   const bool along_k = a.k_contiguous && b.k_contiguous;
   plan.tile_k = least_tile_k(p, plan, mma) * (along_k ? 4 : 1);
-  plan.waves_k = along_k ? 8 : 4;
   std::vector<Plan> plans;
-  add_with_splits(plans, plan, p, target);
+  // A transposed operand's tile is long, and eight waves' sums may leave LDS no room for a second workgroup.
+  for (plan.waves_k = along_k ? 8 : 4; plan.waves_k <= 8; plan.waves_k *= 2) add_with_splits(plans, plan, p, target);
   return plans;
 }
 

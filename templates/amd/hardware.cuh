@@ -53,7 +53,8 @@ GEMMJIT_INLINE u32 pick_bytes(u32 high, u32 low, u32 selector) { return __builti
 
 // The same value, but the compiler cannot tell. What is computed from it stays in the loop, where hoisting it would
 // cost more registers than it saves instructions.
-GEMMJIT_INLINE u32 opaque(u32 value) {
+template <class T>
+GEMMJIT_INLINE T opaque(T value) {
 #ifndef GEMMJIT_SIMULATOR
   asm volatile("" : "+v"(value));
 #endif
@@ -68,6 +69,10 @@ GEMMJIT_INLINE void compute_now([[maybe_unused]] T& value) {
   asm volatile("" : "+v"(value));
 #endif
 }
+
+// Marks the first use of what a load brought. Without it the compiler may start to rearrange the registers right after
+// the load, and so wait for it there.
+GEMMJIT_INLINE void await(Words<4>& loaded) { loaded = bit_cast<Words<4>>(opaque(bit_cast<Vector<u32, 4>>(loaded))); }
 
 // The hardware loads 16 bytes from any address. `ONCE` marks data that should not displace any other from the caches.
 template <int ALIGN, bool ONCE, class Word = u32>

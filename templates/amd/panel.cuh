@@ -86,6 +86,10 @@ struct Panel {
 
   // Writes what was fetched for this step, `stage` bytes into the panel's LDS.
   GEMMJIT_INLINE void publish(char* lds, u32 stage, u32 step) {
+    if constexpr (!Source::K_CONTIGUOUS || ITEMS % THREADS != 0) {
+#pragma unroll
+      for (int i = 0; i < ROUNDS * DEPTH; ++i) await(fetched[i / DEPTH][i % DEPTH]);
+    }
     if (source.moves_back(step)) {
 #pragma unroll
       for (int i = 0; i < ROUNDS * DEPTH; ++i) {

@@ -89,7 +89,7 @@ BenchmarkProblems:
 }  // namespace
 
 TEST_CASE("code objects for gfx90a") {
-  check_audits("gfx90a", {"m=4096 n=4096 k=4096 type=f32 op=NT", "m=1280 n=8 k=5120 type=bf16 op=TN"});
+  check_audits("gfx90a", {"m=768 n=4096 k=768 type=f32 op=NN", "m=1280 n=8 k=5120 type=bf16 op=TN"});
 }
 TEST_CASE("code objects for gfx942") {
   check_audits("gfx942", {"m=8192 n=8192 k=8192 type=f16 op=TN", "m=2049 n=2047 k=2051 type=bf16 op=NN"});
@@ -116,12 +116,15 @@ TEST_CASE("a loop is what lies on a cycle, wherever its blocks stand") {
       "  000014\tglobal_load_dword v0\n"
       "  000018\ts_endpgm\n"
       "  00001c\tglobal_load_dwordx4 v[0:3]\n"
-      "  000020\ts_branch 65529  ; to 000008\n"
+      "  000020\ts_waitcnt vmcnt(0)\n"
+      "  000024\ts_branch 65528  ; to 000008\n"
       "gemm_reduce:\n"
       "  000000\tv_add_f32 v0\n",
       "gemm");
-  CHECK(amd::total(listing.all) == 7);
-  const amd::Mix loop{{"v_mfma_inside", 1}, {"s_cbranch_scc0", 1}, {"global_load_dwordx4", 1}, {"s_branch", 1}};
+  CHECK(amd::total(listing.all) == 8);
+  CHECK(listing.stalls);
+  const amd::Mix loop{
+      {"v_mfma_inside", 1}, {"s_cbranch_scc0", 1}, {"global_load_dwordx4", 1}, {"s_waitcnt", 1}, {"s_branch", 1}};
   CHECK((listing.loop == loop));
 }
 

@@ -109,6 +109,10 @@ Audit Auditor::audit(const Problem& problem, const Plan& plan, Form form) {
   const bool is_short = ceil_div(ceil_div(problem.k, plan.tile_k), plan.split_k * plan.waves_k) <= 2;
   audit.loop = is_short ? listing.all : listing.loop;
   if (audit.compute_bound || plan.mma_m != 0) check_loop(audit, is_short);
+  // The skinny family has no prefetch: its other waves cover the wait.
+  if (listing.stalls && plan.family->name != "skinny") {
+    audit.faults.emplace_back("the main loop waits for its prefetch before it multiplies");
+  }
   return audit;
 }
 

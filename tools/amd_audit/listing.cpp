@@ -12,6 +12,7 @@ struct Line {
   std::string_view address;
   std::string mnemonic;
   std::string_view target;  // of a branch
+  bool awaits_loads = false;
 };
 
 std::vector<Line> lines_of(std::string_view text, const std::string& entry) {
@@ -20,6 +21,7 @@ std::vector<Line> lines_of(std::string_view text, const std::string& entry) {
   while (text.starts_with(' ')) {
     std::string_view rest = take_until(text, "\n");
     Line& line = lines.emplace_back(Line{take_word(rest), std::string(take_word(rest))});
+    line.awaits_loads = line.mnemonic.starts_with("s_wait_loadcnt") || rest.find("vmcnt(") != std::string_view::npos;
     take_until(rest, "; to ");
     line.target = rest;
   }
@@ -79,14 +81,23 @@ Listing read_listing(std::string_view text, const std::string& entry) {
 
   // The compiler may peel a step off the loop, so not every matrix instruction is in it.
   const Mix matrix = matrix_instructions(listing.all);
+  std::vector<size_t> loads;
   for (size_t start = 0; start < lines.size() && listing.loop.empty(); ++start) {
     if (!matrix.contains(lines[start].mnemonic)) continue;
     const std::vector<bool> after = reached_from({start}, forward);
     const std::vector<bool> before = reached_from({start}, backward);
     for (size_t i = 0; i < lines.size(); ++i) {
-      if (after[i] && before[i]) ++listing.loop[lines[i].mnemonic];
+      if (!after[i] || !before[i]) continue;
+      ++listing.loop[lines[i].mnemonic];
+      if (lines[i].mnemonic.starts_with("global_load")) loads.push_back(i);
     }
   }
+
+  for (size_t i = 0; i < lines.size(); ++i) {
+    if (matrix.contains(lines[i].mnemonic)) forward[i].clear();
+  }
+  const std::vector<bool> uncovered = reached_from(loads, forward);
+  for (size_t i = 0; i < lines.size(); ++i) listing.stalls |= uncovered[i] && lines[i].awaits_loads;
   return listing;
 }
 

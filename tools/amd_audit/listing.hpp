@@ -18,6 +18,8 @@ int total(const Mix& mix);
 struct Listing {
   Mix all;
   Mix loop;  // what lies on a cycle through a matrix instruction
+  // Whether the loop waits for a global load with no matrix instruction in between, which undoes a prefetch.
+  bool stalls = false;
 };
 
 // `text` is what Compiler::disassemble gives.

@@ -1,8 +1,7 @@
-#include "jit/families/amd_tiled.hpp"
-
+// Plans for templates/amd/tiled.cuh: the mfma family on CDNA, and the wmma family on RDNA.
 #include <algorithm>
-#include <bit>
 
+#include "jit/families/amd_gpu.hpp"
 #include "jit/families/tiled.hpp"
 #include "jit/integers.hpp"
 
@@ -30,6 +29,12 @@ constexpr std::array<Shape, 6> rdna_shapes{
 int line_bytes(const Plan& plan, const Instruction& mma) { return plan.tile_k * mma.input_bytes; }
 int stage_bytes(const Plan& plan, const Instruction& mma) {
   return (plan.tile_m + plan.tile_n) * line_bytes(plan, mma);
+}
+
+// The stages, which the sums then reuse on their way out.
+int lds_bytes(const Problem& p, const Plan& plan, const Instruction& mma) {
+  const int band = plan.waves_m * plan.waves_n * mma.size * mma.size * mma.blocks * size_of(accumulator(p));
+  return std::max(plan.stages * stage_bytes(plan, mma), band);
 }
 
 // The rows and columns that one instruction computes, as templates/amd/fragments.cuh lays its blocks out.
@@ -61,7 +66,7 @@ int registers(const Gpu& gpu, const Problem& p, const Plan& plan, const Instruct
 }
 
 int resident_workgroups(const Gpu& gpu, const Problem& p, const Plan& plan, const Instruction& mma) {
-  return occupancy(gpu, plan, registers(gpu, p, plan, mma), tiled_lds_bytes(p, plan, mma));
+  return occupancy(gpu, plan, registers(gpu, p, plan, mma), lds_bytes(p, plan, mma));
 }
 
 // A whole cache line of each line where k is contiguous. Elsewhere half of one does, which leaves room for two stages.
@@ -120,7 +125,7 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
       return "the tile is not made of whole 16-byte loads and of groups of 8 lines";
     }
   }
-  if (tiled_lds_bytes(p, plan, mma) > max_lds_bytes) return "the tile does not fit in LDS";
+  if (lds_bytes(p, plan, mma) > max_lds_bytes) return "the tile does not fit in LDS";
   return registers(*gpu, p, plan, mma) <= max_registers ? "" : "the tile does not fit in registers";
 }
 
@@ -133,10 +138,10 @@ double step_cycles(const Gpu& gpu, const Problem& p, const Plan& plan, const Ins
   // Each wave reads its own rows and columns from LDS; on gfx11 each half of a wave does.
   const int copies = gpu.wave / (mma.size * mma.blocks * mma.k_groups);
   const int lines_read = (plan.tile_m * plan.waves_n + plan.tile_n * plan.waves_m) * copies;
-  const int lds_bytes = lines_read * line_bytes(plan, mma) + stage_bytes(plan, mma);
+  const int shared_bytes = lines_read * line_bytes(plan, mma) + stage_bytes(plan, mma);
   const int loaded_bytes = (plan.tile_m * size_of(p.a.type) + plan.tile_n * size_of(p.b.type)) * plan.tile_k;
 
-  const double lds = lds_bytes / lds_bytes_per_cycle / (is_cdna(gpu) ? 1 : 2);
+  const double lds = shared_bytes / lds_bytes_per_cycle / (is_cdna(gpu) ? 1 : 2);
   const double loads = loaded_bytes / cache_bytes_per_cycle;
   const double multiply = 2.0 * plan.tile_m * plan.tile_n * plan.tile_k / mma.flops_per_cycle;
   const double greatest = std::max({multiply, lds, loads});
@@ -172,12 +177,6 @@ constexpr Family family(std::string_view name) {
 }
 
 }  // namespace
-
-int tiled_lds_bytes(const Problem& p, const Plan& plan, const Instruction& mma) {
-  const int band = plan.waves_m * plan.waves_n * mma.size * mma.size * mma.blocks * size_of(accumulator(p));
-  return std::max(plan.stages * stage_bytes(plan, mma), band);
-}
-
 }  // namespace amd
 
 extern const Family mfma_family = amd::family<true>("mfma");

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "jit/error.hpp"
+#include "jit/integers.hpp"
 #include "simulated.hpp"
 #include "tools/amd_audit/audit.hpp"
 #include "tools/workload/reader.hpp"
@@ -81,7 +82,7 @@ BenchmarkProblems:
         - VectorWidth: [1]
       BenchmarkFinalParameters:
         - ProblemSizes:
-          - Exact: [67, 259, 51]
+          - Exact: [68, 260, 52]
 )",
                      op % 2, op / 2 % 2, fork.instruction, fork.thread_tile, fork.workgroup, fork.depth, fork.split);
 }
@@ -145,8 +146,8 @@ TEST_CASE("a Tensile file gets the matrix instruction, macro tile, DepthU, split
            std::array{fork.tile_m, fork.tile_n, fork.depth, fork.split, 2}));
     const Launch launch = schedule(job.problem, gpu.target(), plan).launches.front();
     CHECK(launch.threads == 256);
-    CHECK(launch.grid[0] == (66 / fork.tile_m + 1) * (258 / fork.tile_n + 1) * fork.split);
-    gpu.check(job.problem, plan, exact_form, {.beta = 1});
+    CHECK(launch.grid[0] == ceil_div(68, fork.tile_m) * ceil_div(260, fork.tile_n) * fork.split);
+    gpu.check(job.problem, plan, open_form, {.beta = 1});
 
     if (!disassembles) continue;
     const amd::Audit audit = auditor.audit(job.problem, plan);

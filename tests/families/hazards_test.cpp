@@ -102,6 +102,20 @@ TEST_CASE("a grid stays under 2^32 threads, and an ld too long for a tile's offs
   CHECK(choose_plan(long_ld, target).family->name == "portable");
 }
 
+TEST_CASE("a transposed operand may be longer than 32 bits of offset") {
+  Simulated gpu(mfma.target);
+  gpu.check(parse_problem("m=35 n=35 k=301 type=f16 op=NT lda=16000001 ldb=16000001"), parse_plan(mfma.plan),
+            open_form);
+}
+
+TEST_CASE("the portable kernel loops over the tiles that its grid is too short for") {
+  Simulated gpu(portable.target);
+  const Problem problem = parse_problem("m=130 n=70 k=40 batch=2 type=f32");
+  Prepared kernel = gpu.rig().context().prepare({problem, gpu.target(), parse_plan(portable.plan), Form::open});
+  kernel.schedule.launches.front().grid[0] = 5;
+  CHECK(gpu.failure(problem, {&kernel, 1}) == "");
+}
+
 TEST_CASE("a GPU with no family of its own gets the portable kernel") {
   CHECK(choose_plan(parse_problem("m=4096 n=4096 k=4096 type=f16"), parse_target("gfx1031")).family->name ==
         "portable");

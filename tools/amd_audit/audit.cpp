@@ -106,7 +106,8 @@ Audit Auditor::audit(const Problem& problem, const Plan& plan, Form form) {
   if (text.find("_atomic_") != std::string::npos) audit.faults.emplace_back("the module has an atomic instruction");
   const Listing listing = read_listing(text, name);
   // The first two K tiles are fetched before the loop.
-  const bool is_short = ceil_div(ceil_div(problem.k, plan.tile_k), plan.split_k * plan.waves_k) <= 2;
+  const bool is_short =
+      form != Form::open && ceil_div(ceil_div(problem.k, plan.tile_k), plan.split_k * plan.waves_k) <= 2;
   audit.loop = is_short ? listing.all : listing.loop;
   if (audit.compute_bound || plan.mma_m != 0) check_loop(audit, is_short);
   // The skinny family has no prefetch: its other waves cover the wait.

@@ -26,7 +26,7 @@ void print(const amd::Audit& audit, const Problem& problem, const Target& target
   std::fflush(stdout);
 }
 
-int audit_files(const Target& target, std::span<char*> files) {
+int audit_files(const Target& target, Form form, std::span<char*> files) {
   Reader reader({.target = target, .report = [](const std::string& note) { fmt::print(stderr, "{}\n", note); }});
   for (const char* file : files) reader.read_file(file);
   const Workload workload = reader.finish();
@@ -47,7 +47,7 @@ int audit_files(const Target& target, std::span<char*> files) {
         fmt::print("FAIL  {}: the plan is refused: {}\n", origin(job), reason);
         continue;
       }
-      const amd::Audit audit = auditor.audit(job.problem, plan);
+      const amd::Audit audit = auditor.audit(job.problem, plan, form);
       print(audit, job.problem, target, plan);
       passed += audit.faults.empty() ? 1 : 0;
     }
@@ -59,11 +59,13 @@ int audit_files(const Target& target, std::span<char*> files) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  const bool open = argc > 1 && std::string_view(argv[1]) == "--open";
+  const std::span<char*> words = std::span(argv, argc).subspan(open ? 2 : 1);
   try {
-    if (argc >= 3 && parse_target(argv[1]).vendor == Vendor::amd) {
-      return audit_files(parse_target(argv[1]), std::span(argv, argc).subspan(2));
+    if (words.size() >= 2 && parse_target(words[0]).vendor == Vendor::amd) {
+      return audit_files(parse_target(words[0]), open ? Form::open : Form::exact, words.subspan(1));
     }
-    fmt::print(stderr, "usage: gemmjit-amd-audit AMD_TARGET FILE...\n");
+    fmt::print(stderr, "usage: gemmjit-amd-audit [--open] AMD_TARGET FILE...\n");
   } catch (const std::exception& error) {
     fmt::print(stderr, "{}\n", error.what());
   }

@@ -10,7 +10,8 @@ namespace {
 int main_keys_in(std::string_view line) {
   int keys = 0;
   for (auto word = take_word(line); !word.empty(); word = take_word(line)) {
-    for (const std::string_view key : {"m=", "n=", "k=", "type=", "op="}) keys += word.starts_with(key) ? 1 : 0;
+    const bool is_size = word.size() > 1 && word[1] == '=' && (word[0] == 'm' || word[0] == 'n' || word[0] == 'k');
+    if (is_size || word.starts_with("type=") || word.starts_with("op=")) ++keys;
   }
   return keys;
 }

@@ -46,6 +46,7 @@ TEST_CASE("one bad file or line does not stop the rest") {
 TEST_CASE("bad usage and lost output have their exit status") {
   const Shell shell;
   check_run(shell, "gemmjit", 2, "...Usage: gemmjit...");
+  check_run(shell, "gemmjit paln file", 2, "gemmjit: 'paln' is not a command...");
   check_run(shell, "gemmjit plan --nonesuch", 2, "...--nonesuch...");
   check_run(shell, "gemmjit plan -e 'm=8 n=8 k=8' >/dev/full", 1, "...could not be written...");
 }

@@ -2,7 +2,9 @@
 #include <cstdio>
 #include <type_traits>
 
+#include "jit/words.hpp"
 #include "tools/command/command.hpp"
+#include "tools/command/terminal.hpp"
 
 namespace gemmjit {
 namespace {
@@ -65,6 +67,10 @@ Exit run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
+    if (app.get_subcommands().empty() && !app.remaining().empty()) {
+      warn(quote(app.remaining().front()) + " is not a command; gemmjit --help lists them");
+      return Exit::usage;
+    }
     return app.exit(error) == 0 ? Exit::done : Exit::usage;
   }
   if (chosen != nullptr) return chosen->run(common);

@@ -162,6 +162,9 @@ TEST_CASE("a GEMM that cannot run is reported with its line and reason, and the 
   check_skipped("rocblas-bench -f gemm -r f128_r", "type 'f128_r'");
   check_skipped("rocblas-bench -f gemm --transposea T", "'transposea' is not known");
   check_skipped("rocblas-bench -f gemm_ex -r i32_r --a_type i8_r --b_type i8_r --flags 1", "packed in fours");
+  check_skipped("rocblas-bench --yaml sizes.yaml", "from 'sizes.yaml'");
+  check_skipped("hipblaslt-bench --yaml sizes.yaml", "from 'sizes.yaml'");
+  check_skipped("hipblaslt-bench \u2013m 8", "not a flag");
   check_skipped("hipblaslt-bench --grouped_gemm -m 1 2", "grouped");
   check_skipped("hipblaslt-bench --scaleA 3", "block scales");
   check_skipped("hipblaslt-bench --activation_type clamp", "'clamp'");

@@ -34,6 +34,11 @@ void check_compute_type(std::string_view name, const Problem& problem, Findings&
                             quote(name), name_of(problem.a.type), name_of(sum)));
 }
 
+void refuse_replay(Fields& fields) {
+  if (!fields.has("yaml")) return;
+  reject("the command takes its problems from {}; give gemmjit that file", quote(fields.text("yaml")));
+}
+
 Job common_fields(Fields& fields, Strides strides) {
   const auto size = [&](std::string_view names) {
     return strides == Strides::used ? fields.whole(names) : fields.whole(names, 128);

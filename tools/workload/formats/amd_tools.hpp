@@ -25,6 +25,9 @@ Type amd_type(std::string_view name, Job& job);
 // Notes it if the record asks for less precision than gemmjit computes with.
 void check_compute_type(std::string_view name, const Problem& problem, Findings& findings);
 
+// Rejects a command that takes its problems from another file, which would otherwise be missed in silence.
+void refuse_replay(Fields& fields);
+
 // The sizes, transposes, alpha, beta and count of calls, which both libraries spell alike.
 Job common_fields(Fields& fields, Strides strides);
 

@@ -90,7 +90,8 @@ void read_epilogue(Fields& fields, Job& job) {
 }  // namespace
 
 std::optional<Job> hipblaslt_job(Fields& fields, Strides strides, Findings& findings) {
-  if (fields.text("f function", "matmul") != "matmul" || fields.has("h help version yaml")) return std::nullopt;
+  if (fields.text("f function", "matmul") != "matmul" || fields.has("h help version")) return std::nullopt;
+  refuse_replay(fields);
   refuse_unsupported(fields);
   Job job = common_fields(fields, strides);
   read_types(fields, job, findings);

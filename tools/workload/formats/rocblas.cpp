@@ -97,6 +97,7 @@ void check_modes(Fields& fields, const Problem& p, Findings& findings) {
 }  // namespace
 
 std::optional<Job> rocblas_job(Fields& fields, Strides strides, Findings& findings) {
+  refuse_replay(fields);
   const std::string_view name = fields.text("f function rocblas_function");
   if (name.empty() && fields.has("m sizem")) reject("the command names no function (-f gemm)");
   const std::optional<Function> function = gemm_function(name);

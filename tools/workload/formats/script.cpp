@@ -26,12 +26,18 @@ struct Call {
   std::string_view command;  // from the program's name on
 };
 
+// A word processor turns hyphens into en and em dashes. Such a command is still one, and its reader will say what is
+// wrong.
+bool begins_with_dash(std::string_view text) {
+  return text.starts_with('-') || text.starts_with("\u2013") || text.starts_with("\u2014");
+}
+
 Call find_call(std::string_view text) {
   for (const Program& program : programs) {
     for (size_t at = text.find(program.name); at != std::string_view::npos; at = text.find(program.name, at + 1)) {
       const std::string_view rest = text.substr(at + program.name.size());
       if (rest.empty() || !is_blank(rest.front())) continue;
-      if (!program.takes_flags || trimmed(rest).starts_with('-')) return {&program, text.substr(at)};
+      if (!program.takes_flags || begins_with_dash(trimmed(rest))) return {&program, text.substr(at)};
     }
   }
   std::string_view rest = text;

@@ -1,0 +1,153 @@
+// gemmjit._native: takes DLPack capsules, and knows no framework. gemmjit/_native.pyi describes it.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+#include <string>
+
+#include "product.hpp"
+
+namespace nb = nanobind;
+
+namespace gemmjit::python {
+namespace {
+
+using Code = nb::dlpack::dtype_code;
+
+struct Dtype {
+  const char* name;  // as NumPy and PyTorch spell it
+  Code code;
+  int bits;
+  gemmjit_type type;
+};
+
+constexpr std::array<Dtype, 10> dtypes{{
+    {"float32", Code::Float, 32, GEMMJIT_F32},
+    {"float16", Code::Float, 16, GEMMJIT_F16},
+    {"bfloat16", Code::Bfloat, 16, GEMMJIT_BF16},
+    {"float64", Code::Float, 64, GEMMJIT_F64},
+    {"int8", Code::Int, 8, GEMMJIT_I8},
+    {"int32", Code::Int, 32, GEMMJIT_I32},
+    {"float8_e4m3fn", Code::Float8_E4M3FN, 8, GEMMJIT_E4M3},
+    {"float8_e5m2", Code::Float8_E5M2, 8, GEMMJIT_E5M2},
+    {"float8_e4m3fnuz", Code::Float8_E4M3FNUZ, 8, GEMMJIT_E4M3_FNUZ},
+    {"float8_e5m2fnuz", Code::Float8_E5M2FNUZ, 8, GEMMJIT_E5M2_FNUZ},
+}};
+
+gemmjit_type type_of(const std::string& name, nb::dlpack::dtype dtype) {
+  for (const Dtype& known : dtypes) {
+    if (dtype == nb::dlpack::dtype{static_cast<uint8_t>(known.code), static_cast<uint8_t>(known.bits), 1}) {
+      return known.type;
+    }
+  }
+  constexpr std::array kinds{"int", "uint", "float", "opaque", "bfloat", "complex", "bool"};
+  std::string message = name + " has the dtype " + (dtype.code < kinds.size() ? kinds.at(dtype.code) : "float") +
+                        std::to_string(dtype.bits) + ", which is none of";
+  for (const Dtype& known : dtypes) message += std::string(" ") + known.name;
+  throw nb::type_error(message.c_str());
+}
+
+// The caller keeps the array itself alive, so its capsule can be given up at once.
+Array array_of(const std::string& name, nb::handle capsule) {
+  const auto x = nb::cast<nb::ndarray<nb::ro>>(capsule, false);
+  const int place = x.device_type();
+  if (place != nb::device::cuda::value && place != nb::device::cuda_managed::value &&
+      place != nb::device::rocm::value) {
+    throw std::invalid_argument(name + " is not on a CUDA or ROCm device");
+  }
+  Array array{static_cast<char*>(const_cast<void*>(x.data())), type_of(name, x.dtype()),
+              static_cast<int64_t>(x.itemsize()), x.device_id(), std::vector<Axis>(x.ndim())};
+  for (size_t i = 0; i < x.ndim(); ++i) array.axes[i] = {static_cast<int64_t>(x.shape(i)), x.stride(i)};
+  return array;
+}
+
+// The values of the C header's enums are the places of their names in `known`.
+int32_t value_of(const char* what, std::string_view name, std::initializer_list<std::string_view> known) {
+  const auto* found = std::ranges::find(known, name);
+  if (found != known.end()) return static_cast<int32_t>(found - known.begin());
+  std::string message = std::string(what) + " is '" + std::string(name) + "', which is none of";
+  for (const std::string_view one : known) message.append(" ").append(one);
+  throw std::invalid_argument(message);
+}
+
+// Made at its first use, so that a program can set the environment after the import. It is never destroyed, since a
+// daemon thread may be in a call at exit.
+const Context& context() {
+  static const Context* const made = new Context;
+  return *made;
+}
+
+void make_product(Product* product, nb::handle a, nb::handle b, nb::handle bias, bool linear) {
+  Array left = array_of(linear ? "x" : "a", a);
+  Array right = array_of(linear ? "weight" : "b", b);
+  new (product) Product(std::move(left), std::move(right),
+                        bias.is_none() ? std::nullopt : std::optional(array_of("bias", bias)), linear);
+}
+
+nb::tuple shape_of(const Product& product) {
+  nb::list sizes;
+  for (const int64_t size : product.shape()) sizes.append(size);
+  return nb::tuple(sizes);
+}
+
+void run(const Product& product, nb::handle out, uintptr_t stream, std::optional<std::string_view> activation,
+         std::string_view precision, bool batch_invariant) {
+  const Problem problem{
+      .activation = value_of("activation", activation.value_or("none"), {"none", "relu", "gelu", "silu"}),
+      .precision = value_of("precision", precision, {"standard", "strict"}),
+      .batch_invariant = batch_invariant ? 1 : 0};
+  Array result = array_of("out", out);
+  const nb::gil_scoped_release others_may_run;  // a first call waits for a compile
+  product.run(context(), std::move(result), problem, reinterpret_cast<void*>(stream));
+}
+
+nb::dict counters() {
+  const Counters totals = context().counters();
+  nb::dict named;
+  named["calls"] = totals.calls;
+  named["hits"] = totals.hits;
+  named["compiles"] = totals.compiles;
+  named["disk_hits"] = totals.disk_hits;
+  named["wait_ns"] = totals.wait_ns;
+  return named;
+}
+
+// What the caller got wrong is one of Python's own exceptions, and the rest a gemmjit.Error.
+void translate(const std::exception_ptr& thrown, void* own_exception) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    auto* kind = static_cast<PyObject*>(own_exception);
+    if (error.status() == GEMMJIT_INVALID_ARGUMENT) kind = PyExc_ValueError;
+    if (error.status() == GEMMJIT_UNSUPPORTED) kind = PyExc_TypeError;
+    if (error.status() == GEMMJIT_OUT_OF_MEMORY) kind = PyExc_MemoryError;
+    PyErr_SetString(kind, error.what());
+  }
+}
+
+void define(nb::module_& module) {
+  const nb::handle error = PyErr_NewExceptionWithDoc(
+      "gemmjit.Error", "A failure of the compiler, the GPU, the cache or the command.", PyExc_RuntimeError, nullptr);
+  module.attr("Error") = error;
+  nb::register_exception_translator(translate, error.ptr());
+  module.attr("version") = gemmjit_version();
+  module.def("counters", counters);
+  module.def(
+      "wait", [] { context().wait(); }, nb::call_guard<nb::gil_scoped_release>());
+  nb::class_<Product>(module, "Product")
+      .def("__init__", make_product, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def_prop_ro("shape", shape_of)
+      .def_prop_ro("dtype", [](const Product& p) { return std::ranges::find(dtypes, p.type(), &Dtype::type)->name; })
+      .def_prop_ro("device", &Product::device)
+      .def_prop_ro("unfit", &Product::unfit)
+      .def("run", run, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+}
+
+}  // namespace
+}  // namespace gemmjit::python
+
+NB_MODULE(_native, module) { gemmjit::python::define(module); }

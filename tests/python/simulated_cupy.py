@@ -1,0 +1,82 @@
+"""As much of CuPy as gemmjit and its tests use, as NumPy views of the simulator's memory."""
+
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import numpy
+
+_hip = ctypes.CDLL(os.environ["GEMMJIT_RUNTIME"])
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+_DL_ROCM = 10
+_DL_DEVICE_OFFSET = 8  # in a DLTensor
+
+
+class ndarray:
+    __module__ = "cupy"
+
+    def __init__(self, view: Any, gpu: int) -> None:
+        self.view, self.gpu = view, gpu
+
+    def __getitem__(self, index: Any) -> "ndarray":
+        return ndarray(self.view[index], self.gpu)
+
+    def transpose(self, *axes: int) -> "ndarray":
+        return ndarray(self.view.transpose(*axes), self.gpu)
+
+    def get(self) -> Any:
+        _hip.hipStreamSynchronize(None)
+        return self.view.copy()
+
+    def __dlpack__(self, stream: int) -> object:
+        assert stream == -1, "a stream would be waited for"
+        capsule = self.view.__dlpack__()
+        device = (ctypes.c_int32 * 2).from_address(_capsule_pointer(capsule, b"dltensor") + _DL_DEVICE_OFFSET)
+        device[0], device[1] = _DL_ROCM, self.gpu
+        return capsule
+
+
+def _current_device() -> int:
+    device = ctypes.c_int()
+    _hip.hipGetDevice(ctypes.byref(device))
+    return device.value
+
+
+@contextmanager
+def _on_device(device: int) -> Iterator[None]:
+    before = _current_device()
+    _hip.hipSetDevice(device)
+    try:
+        yield
+    finally:
+        _hip.hipSetDevice(before)
+
+
+def empty(shape: tuple[int, ...], dtype: Any) -> ndarray:
+    size = int(numpy.prod(shape)) * numpy.dtype(dtype).itemsize
+    pointer = ctypes.c_void_p()
+    _hip.hipMalloc(ctypes.byref(pointer), ctypes.c_size_t(max(size, 1)))
+    memory = (ctypes.c_char * size).from_address(pointer.value or 0)
+    return ndarray(numpy.ndarray(shape, dtype, memory), _current_device())
+
+
+def asarray(host: Any) -> ndarray:
+    array = empty(host.shape, host.dtype)
+    array.view[...] = host
+    return array
+
+
+def ascontiguousarray(x: ndarray) -> ndarray:
+    return asarray(x.get())
+
+
+cuda = SimpleNamespace(
+    runtime=SimpleNamespace(getDevice=_current_device, getDeviceCount=lambda: 2),
+    Device=_on_device,
+    get_current_stream=lambda: SimpleNamespace(ptr=0),
+)

@@ -1,0 +1,149 @@
+"""Shapes, strides, errors and the command: on CuPy, or in the simulator if GEMMJIT_SIMULATED_GPUS is set."""
+
+import importlib
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy
+
+import gemmjit
+
+if "GEMMJIT_SIMULATED_GPUS" in os.environ:
+    sys.modules["cupy"] = importlib.import_module("simulated_cupy")
+cupy: Any = importlib.import_module("cupy")
+random = numpy.random.default_rng(1)
+folder = tempfile.TemporaryDirectory()
+os.environ["GEMMJIT_CACHE"] = os.path.join(folder.name, "cache.db")
+
+
+def tearDownModule() -> None:
+    folder.cleanup()
+
+
+def integers(*shape: int, dtype: str = "float16") -> Any:
+    return cupy.asarray(random.integers(-3, 4, shape).astype(dtype))
+
+
+class Products(unittest.TestCase):
+    def check(self, a: Any, b: Any, calls: int = 1, out: Any = None) -> Any:
+        before = gemmjit.counters()["calls"]
+        result = gemmjit.matmul(a, b, out=out)
+        expected = a.get().astype("float64") @ b.get().astype("float64")
+        self.assertEqual(result.get().shape, expected.shape)
+        numpy.testing.assert_array_equal(result.get(), expected)
+        self.assertEqual(gemmjit.counters()["calls"] - before, calls)
+        return result
+
+    def test_a_repeated_call_compiles_nothing(self) -> None:
+        self.assertEqual(self.check(integers(6, 8), integers(8, 5)).get().dtype, "float16")
+        before = gemmjit.counters()
+        self.check(integers(6, 8), integers(8, 5))
+        gemmjit.wait()
+        self.assertEqual(gemmjit.counters(), before | {"calls": before["calls"] + 1, "hits": before["hits"] + 1})
+
+    def test_a_batch_that_shares_b_is_one_gemm(self) -> None:
+        self.check(integers(6, 8), integers(8, 5))
+        before = gemmjit.counters()["compiles"]
+        self.check(integers(2, 3, 8), integers(8, 5))
+        self.check(integers(3, 2, 1, 8), integers(1, 8, 5))
+        self.assertEqual(gemmjit.counters()["compiles"], before)
+
+    def test_vectors(self) -> None:
+        self.check(integers(8), integers(2, 8, 5))
+        self.check(integers(2, 3, 8), integers(8))
+        self.check(integers(16)[::2], integers(8))
+
+    def test_a_slice_times_a_transpose_into_a_transposed_slice(self) -> None:
+        whole = cupy.asarray(numpy.full((7, 9), 100, "float32"))
+        out = whole[1:6, 2:8].transpose(1, 0)
+        self.assertIs(self.check(integers(9, 11)[2:8, 1:9], integers(5, 8).transpose(1, 0), out=out), out)
+        self.assertEqual((whole.get() == 100).sum(), 7 * 9 - 5 * 6)
+
+    def test_attention_heads_and_broadcasts_take_a_call_for_each_outer_index(self) -> None:
+        self.check(integers(2, 4, 3, 8).transpose(0, 2, 1, 3), integers(2, 5, 3, 8).transpose(0, 2, 3, 1), calls=2)
+        self.check(integers(2, 1, 2, 4, 8), integers(5, 2, 8, 3), calls=4)
+
+    def test_strides_that_no_gemm_takes(self) -> None:
+        self.check(integers(12, 16)[::2, ::2], integers(8, 5)[::-1])
+
+    def test_empty_sizes(self) -> None:
+        self.check(integers(0, 8), integers(8, 5), calls=0)
+        self.check(integers(0, 6, 8), integers(8, 5), calls=0)
+        self.check(integers(6, 0), integers(0, 5))
+
+    def test_int8_gives_int32(self) -> None:
+        self.assertEqual(self.check(integers(6, 8, dtype="int8"), integers(8, 5, dtype="int8")).get().dtype, "int32")
+
+    def test_linear_is_what_warm_calls_tn(self) -> None:
+        counts = gemmjit.warm("m=5 n=6 k=8 type=f16 op=TN bias=f32 activation=relu")
+        self.assertEqual((counts["problems"], counts["compiled"]), (1, 1))
+        before = gemmjit.counters()["compiles"]
+        x, weight, bias = integers(2, 3, 8), integers(5, 8), integers(10, dtype="float32")[::2]
+        result = gemmjit.linear(x, weight, bias, activation="relu")
+        numpy.testing.assert_array_equal(result.get(), numpy.maximum(x.get() @ weight.get().T + bias.get(), 0))
+        self.assertEqual(gemmjit.counters()["compiles"], before)
+
+    @unittest.skipIf(cupy.cuda.runtime.getDeviceCount() < 2, "there is only one GPU")
+    def test_a_call_runs_on_the_device_of_its_arrays(self) -> None:
+        with cupy.cuda.Device(1):
+            a, b = integers(6, 8), integers(8, 5)
+        result = gemmjit.matmul(a, b)
+        self.assertEqual(cupy.cuda.runtime.getDevice(), 0)
+        with cupy.cuda.Device(1):
+            numpy.testing.assert_array_equal(result.get(), a.get() @ b.get())
+        with self.assertRaisesRegex(ValueError, "different devices: GPU 1 and GPU 0"):
+            gemmjit.matmul(a, integers(8, 5))
+        with self.assertRaisesRegex(ValueError, "out is on GPU 0"):
+            gemmjit.matmul(a, b, out=integers(6, 5))
+
+
+class Errors(unittest.TestCase):
+    def test_each_names_its_cause(self) -> None:
+        a = integers(8, 8)
+        b = integers(8, 8)
+        matmul: Any = gemmjit.matmul
+        linear: Any = gemmjit.linear
+        for kind, message, call in [
+            (TypeError, "b has the dtype int64", lambda: matmul(a, integers(8, 8, dtype="int64"))),
+            (TypeError, "product of f32 and f16", lambda: matmul(a, integers(8, 8, dtype="float32"))),
+            (TypeError, "D of type f64", lambda: matmul(a, b, out=integers(8, 8, dtype="float64"))),
+            (TypeError, "on a GPU, not .*numpy.ndarray", lambda: matmul(a.get(), b)),
+            (TypeError, "cannot be mixed with .*numpy.ndarray", lambda: matmul(a, b.get())),
+            (ValueError, r"a is \(8, 8\) and b is \(7,\): the inner sizes", lambda: matmul(a, integers(7))),
+            (ValueError, "do not broadcast", lambda: matmul(integers(2, 8, 8), integers(3, 8, 8))),
+            (ValueError, "at least one dimension", lambda: matmul(a, b[0, 0, ...])),
+            (ValueError, "weight must be a matrix", lambda: linear(a, integers(8))),
+            (ValueError, r"bias is \(7,\), not \(8,\)", lambda: linear(a, b, integers(7))),
+            (ValueError, r"out is \(8, 7\), not \(8, 8\)", lambda: matmul(a, b, out=integers(8, 7))),
+            (ValueError, "out overlaps a", lambda: matmul(a[:4], b, out=a[3:7])),
+            (ValueError, "out overlaps weight", lambda: linear(a, b, out=b)),
+            (ValueError, "out overlaps bias", lambda: linear(a, a, b[7], out=b)),
+            (ValueError, "out needs a stride of 1", lambda: matmul(a, b, out=integers(8, 16)[:, ::2])),
+            (ValueError, "negative stride", lambda: matmul(a, b, out=integers(8, 8)[::-1])),
+            (ValueError, "activation is 'tanh'", lambda: linear(a, b, activation="tanh")),
+            (ValueError, "precision is 'tf32'", lambda: matmul(a, b, precision="tf32")),
+            (gemmjit.Error, "unknown key", lambda: gemmjit.warm("m=1 n=1 q=1")),
+        ]:
+            with self.subTest(message), self.assertRaisesRegex(kind, message):
+                call()
+
+
+class Command(unittest.TestCase):
+    def test_a_file_is_warmed_for_an_absent_gpu_and_listed(self) -> None:
+        workload = Path(folder.name, "k=64.txt")
+        workload.write_text("m=64 n=32 k=64 type=f16\n")
+        with mock.patch.dict(os.environ, GEMMJIT_CACHE=os.path.join(folder.name, "shipped.db"), GEMMJIT_COMPILER=""):
+            self.assertEqual(gemmjit.warm(workload, target="mi210")["compiled"], 1)
+            self.assertEqual(gemmjit.warm(str(workload), target=["mi210"])["cached"], 1)
+            self.assertEqual([one["problem"] for one in gemmjit.cached_kernels()], ["m=64 n=32 k=64 type=f16 op=NN"])
+            self.assertEqual(gemmjit.cached_kernels(target="h100"), [])
+
+    def test_the_module_runs_the_command(self) -> None:
+        printed = subprocess.check_output([sys.executable, "-m", "gemmjit", "--version"], text=True)
+        self.assertEqual(printed, f"gemmjit {gemmjit.__version__}\n")

@@ -1,0 +1,119 @@
+"""PyTorch on a GPU: streams, autograd, torch.compile, graphs and the manual's examples."""
+
+import importlib.util
+import re
+import unittest
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gemmjit
+
+if importlib.util.find_spec("torch") is not None:
+    import torch
+
+    HAS_GPU = torch.cuda.is_available()
+else:
+    HAS_GPU = False
+
+
+def normal(*shape: int, dtype: str = "float32", grad: bool = False) -> Any:
+    return torch.randn(shape, device="cuda").to(getattr(torch, dtype)).requires_grad_(grad)
+
+
+def activated(x: Any, activation: str | None) -> Any:
+    if activation == "gelu":
+        return torch.nn.functional.gelu(x, approximate="tanh")
+    return getattr(torch.nn.functional, activation)(x) if activation else x
+
+
+@unittest.skipUnless(HAS_GPU, "there is no PyTorch with a GPU")
+class Torch(unittest.TestCase):
+    def check_gradients(self, ours: Callable[..., Any], theirs: Callable[..., Any], *inputs: Any) -> None:
+        results = []
+        for function in (ours, theirs):
+            y = function(*inputs)
+            results.append((y, torch.autograd.grad(y.sin().sum() + y.sum(), inputs)))
+        torch.testing.assert_close(results[0], results[1], rtol=1e-4, atol=1e-3)
+
+    def test_types(self) -> None:
+        for a_type, b_type, result in [
+            ("bfloat16", "bfloat16", torch.bfloat16),
+            ("float64", "float64", torch.float64),
+            ("float8_e4m3fn", "float8_e5m2", torch.bfloat16),
+            ("float16", "float8_e4m3fn", torch.float16),
+        ]:
+            x, weight = normal(24, 64, dtype=a_type), normal(40, 64, dtype=b_type)
+            expected = (x.double() @ weight.double().T).to(result)
+            torch.testing.assert_close(gemmjit.linear(x, weight), expected, rtol=2e-2, atol=2e-2)
+
+    def test_a_view_is_not_copied(self) -> None:
+        a, b = normal(64, 80)[:, 3:67], normal(48, 64).T
+        out = torch.empty(64, 48, device="cuda")
+        before = torch.cuda.memory_stats()["allocation.all.allocated"]
+        gemmjit.matmul(a, b, out=out)
+        self.assertEqual(torch.cuda.memory_stats()["allocation.all.allocated"], before)
+        torch.testing.assert_close(out, a @ b, rtol=1e-4, atol=1e-4)
+
+    def test_matmul_gradients(self) -> None:
+        for a, b in [((2, 8, 16), (16, 24)), ((2, 1, 8, 16), (3, 16, 24)), ((16,), (2, 16, 8)), ((8, 16), (16,))]:
+            with self.subTest(a=a, b=b):
+                self.check_gradients(gemmjit.matmul, torch.matmul, normal(*a, grad=True), normal(*b, grad=True))
+
+    def test_linear_gradients(self) -> None:
+        inputs = normal(2, 8, 16, grad=True), normal(24, 16, grad=True), normal(24, grad=True)
+        kinds: list[Any] = [None, "relu", "gelu", "silu"]
+        for kind in kinds:
+
+            def ours(x: Any, weight: Any, bias: Any, kind: Any = kind) -> Any:
+                return gemmjit.linear(x, weight, bias, activation=kind)
+
+            def theirs(x: Any, weight: Any, bias: Any, kind: Any = kind) -> Any:
+                return activated(torch.nn.functional.linear(x, weight, bias), kind)
+
+            with self.subTest(kind):
+                self.check_gradients(ours, theirs, *inputs)
+
+    def test_the_operators_pass_pytorchs_own_checks(self) -> None:
+        importlib.import_module("gemmjit.torch")
+        x, weight, bias = normal(2, 8, 16, grad=True), normal(24, 16, grad=True), normal(24, grad=True)
+        torch.library.opcheck(torch.ops.gemmjit.linear.default, (x, weight, bias, "gelu"))
+        torch.library.opcheck(torch.ops.gemmjit.matmul.default, (x, normal(16, 24, grad=True)))
+
+    def test_compile(self) -> None:
+        def block(x: Any, weight: Any, bias: Any) -> Any:
+            return gemmjit.matmul(gemmjit.linear(x, weight, bias, activation="gelu") / 8, weight) + x
+
+        compiled = torch.compile(block, fullgraph=True, dynamic=True)
+        for tokens in (8, 5):
+            inputs = normal(2, tokens, 16, grad=True), normal(24, 16, grad=True), normal(24, grad=True)
+            self.check_gradients(compiled, block, *inputs)
+
+    def test_a_first_call_is_captured_with_its_scratch_on_the_current_stream(self) -> None:
+        a, b = normal(16, 65536), normal(65536, 16)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            result = gemmjit.matmul(a, b)
+        for _ in range(2):
+            a.normal_()
+            graph.replay()
+            torch.testing.assert_close(result.double(), a.double() @ b.double(), rtol=1e-4, atol=1e-2)
+
+    def test_errors(self) -> None:
+        a = normal(8, 8)
+        with self.assertRaisesRegex(ValueError, "b is not on a CUDA or ROCm device"):
+            gemmjit.matmul(a, a.cpu())
+        with self.assertRaisesRegex(TypeError, "a has the dtype complex64"):
+            gemmjit.matmul(a.cfloat(), a)
+        with self.assertRaisesRegex(TypeError, "cannot be mixed with .*list"):
+            gemmjit.matmul(a, [1.0] * 8)
+        with self.assertRaisesRegex(ValueError, "out overlaps itself"):
+            gemmjit.matmul(a, a, out=normal(1, 8).expand(8, 8))
+        with self.assertRaisesRegex(ValueError, "out= cannot be used under autograd"):
+            gemmjit.matmul(a, normal(8, 8, grad=True), out=normal(8, 8))
+
+    def test_the_manuals_examples(self) -> None:
+        manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+        examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+        self.assertTrue(examples)
+        exec("".join(examples), {"__name__": "manual"})

@@ -73,9 +73,8 @@ class Child {
   explicit Child(const std::function<void(const Channel&)>& work) {
     std::array<int, 2> ends{};
     std::fflush(nullptr);
-    if (pipe2(ends.data(), O_CLOEXEC) != 0 || (pid_ = fork()) < 0) {
-      throw std::system_error(errno, std::generic_category(), "cannot start a process");
-    }
+    pid_ = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+    if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
     close(ends[pid_ == 0 ? 0 : 1]);
     if (pid_ == 0) be_child(ends[1], work);
     pipe_ = ends[0];

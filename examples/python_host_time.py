@@ -32,7 +32,9 @@ def main() -> None:
         for m, n, k in ((128, 128, 128), (8, 4096, 1024), (1024, 1024, 1024)):
             a, b, bias = (torch.randn(shape, device="cuda", dtype=dtype) for shape in ((m, k), (k, n), (n,)))
             compare(f"matmul {m}x{n}x{k} {dtype}", gemmjit.matmul, torch.matmul, a, b)
-            compare(f"linear {m}x{n}x{k} {dtype}", gemmjit.linear, torch.nn.functional.linear, a, b.T.contiguous(), bias)
+            compare(
+                f"linear {m}x{n}x{k} {dtype}", gemmjit.linear, torch.nn.functional.linear, a, b.T.contiguous(), bias
+            )
 
 
 if __name__ == "__main__":

@@ -148,7 +148,8 @@ Product::Product(Array a, Array b, std::optional<Array> bias, bool linear)
   }
   for (const int other : {b_.device, bias_ ? bias_->device : device()}) {
     if (other == device()) continue;
-    refuse("the inputs are on different devices: GPU " + std::to_string(device()) + " and GPU " + std::to_string(other));
+    refuse("the inputs are on different devices: GPU " + std::to_string(device()) + " and GPU " +
+           std::to_string(other));
   }
 }
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -109,7 +110,7 @@ class Errors(unittest.TestCase):
         b = integers(8, 8)
         matmul: Any = gemmjit.matmul
         linear: Any = gemmjit.linear
-        for kind, message, call in [
+        cases: list[tuple[type[Exception], str, Callable[[], object]]] = [
             (TypeError, "b has the dtype int64", lambda: matmul(a, integers(8, 8, dtype="int64"))),
             (TypeError, "product of f32 and f16", lambda: matmul(a, integers(8, 8, dtype="float32"))),
             (TypeError, "D of type f64", lambda: matmul(a, b, out=integers(8, 8, dtype="float64"))),
@@ -129,7 +130,8 @@ class Errors(unittest.TestCase):
             (ValueError, "activation is 'tanh'", lambda: linear(a, b, activation="tanh")),
             (ValueError, "precision is 'tf32'", lambda: matmul(a, b, precision="tf32")),
             (gemmjit.Error, "unknown key", lambda: gemmjit.warm("m=1 n=1 q=1")),
-        ]:
+        ]
+        for kind, message, call in cases:
             with self.subTest(message), self.assertRaisesRegex(kind, message):
                 call()
 

@@ -38,8 +38,11 @@ helper::Point sample_counts(const helper::Point& size, int64_t k, int64_t budget
 std::vector<helper::Box> sample_tiles(const Problem& p, const helper::Point& tile) {
   const helper::Point tiles{ceil_div(p.m, tile.row), ceil_div(p.n, tile.column), p.batch};
   const auto between = static_cast<int64_t>(helper::mix(p.k, tiles) % volume(tiles));
+  std::set<int64_t> indices{volume(tiles) - 1};
+  // The simulator takes seconds for this many multiplications.
+  if (p.k < (int64_t{1} << 30) / (tile.row * tile.column)) indices.insert({0, between});
   std::vector<helper::Box> boxes;
-  for (const int64_t index : std::set<int64_t>{0, between, volume(tiles) - 1}) {
+  for (const int64_t index : indices) {
     const helper::Point at = point_at(index, tiles);
     const helper::Point origin{at.row * tile.row, at.column * tile.column, at.batch};
     boxes.push_back({origin, {std::min(tile.row, p.m - origin.row), std::min(tile.column, p.n - origin.column), 1}});

@@ -12,7 +12,8 @@ namespace gemmjit {
 // Where that is not all of them it is a prime, so that no tile's size is a multiple of it.
 helper::Point sample_counts(const helper::Point& size, int64_t k, int64_t budget);
 
-// The first tile of D, the last, and one between them.
+// The last tile of D, which has the ragged edges and the longest offsets. Unless K is very long, also the first and one
+// between them.
 std::vector<helper::Box> sample_tiles(const Problem& problem, const helper::Point& tile);
 
 }  // namespace gemmjit

@@ -1,4 +1,6 @@
 // Graph capture, scratch memory and devices.
+#include <dlfcn.h>
+
 #include "rig.hpp"
 
 namespace gemmjit::testing {
@@ -119,6 +121,34 @@ TEST_CASE("each device gets its own module, from one compile for each architectu
   gemmjit_release(handle);
   CHECK(counters_of(context).compiles == 2);
   CHECK(counters_of(context).disk_hits == 1);
+}
+
+TEST_CASE("each CUDA context gets its own module, also one that replaces another" * doctest::test_suite("gpu")) {
+  const std::unique_ptr<Rig> rig = Rig::real();
+  if (!rig) return;
+  if (rig->device().target().vendor != Vendor::nvidia) {
+    MESSAGE("skipped: only CUDA has several contexts on one GPU");
+    return;
+  }
+  void* driver = dlopen(rig->runtime().path().c_str(), RTLD_NOW);
+  const auto create = reinterpret_cast<int (*)(void**, unsigned, int)>(dlsym(driver, "cuCtxCreate_v2"));
+  const auto destroy = reinterpret_cast<int (*)(void*)>(dlsym(driver, "cuCtxDestroy_v2"));
+  const ContextHandle context = rig->context();
+  const auto check = [&] {
+    Gemm gemm(rig->device(), deep(*rig));
+    CHECK(gemm.run(context) == "");
+    CHECK(gemm.is_right());
+  };
+  check();
+  for (int round = 0; round < 2; ++round) {
+    void* other = nullptr;
+    REQUIRE(create(&other, 0, 0) == 0);
+    check();
+    REQUIRE(destroy(other) == 0);
+  }
+  check();
+  CHECK(counters_of(context).compiles == 1);
+  CHECK(counters_of(context).disk_hits == 2);
 }
 
 }  // namespace gemmjit::testing

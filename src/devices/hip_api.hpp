@@ -29,6 +29,7 @@ struct Api {
   GEMMJIT_SYMBOL(hipFuncGetAttribute);
   GEMMJIT_SYMBOL(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor);
 
+  GEMMJIT_SYMBOL(hipDeviceGetDefaultMemPool);
   GEMMJIT_SYMBOL(hipMemPoolCreate);
   GEMMJIT_SYMBOL(hipMemPoolDestroy);
   GEMMJIT_SYMBOL(hipMemPoolSetAttribute);

@@ -1,5 +1,6 @@
 // One AMD GPU as a Device.
 #include <array>
+#include <atomic>
 #include <forward_list>
 #include <mutex>
 
@@ -26,23 +27,11 @@ class RelaxedCapture {
 class HipDevice final : public Device {
  public:
   HipDevice(const Api& api, int ordinal)
-      : Device(describe(api, ordinal)), api_(api), graphs_own_memory_(version_of(api) >= std::pair(6, 2)) {
-    const RelaxedCapture relaxed(api_);
-    const hipMemPoolProps properties{.allocType = hipMemAllocationTypePinned,
-                                     .location = {.type = hipMemLocationTypeDevice, .id = ordinal}};
-    if (api_.hipMemPoolCreate.attempt(&pool_, &properties) != hipSuccess) {
-      pool_ = nullptr;
-      api_.hipGetLastError.attempt();
-      return;
-    }
-    // By default a pool gives its memory back at each synchronisation.
-    uint64_t keep = max_scratch_bytes;
-    api_.hipMemPoolSetAttribute(pool_, hipMemPoolAttrReleaseThreshold, &keep);
-  }
+      : Device(describe(api, ordinal)), api_(api), graphs_own_memory_(version_of(api) >= std::pair(6, 2)) {}
 
   ~HipDevice() override {
     const RelaxedCapture relaxed(api_);
-    if (pool_ != nullptr) api_.hipMemPoolDestroy.attempt(pool_);
+    if (pool_ != nullptr && api_.hipMemPoolDestroy.attempt(pool_) != hipSuccess) api_.hipGetLastError.attempt();
   }
 
   void make_current() override { api_.hipSetDevice(info().ordinal); }
@@ -79,17 +68,16 @@ class HipDevice final : public Device {
     void* memory = nullptr;
     if (is_kept_for_a_graph(stream)) {
       api_.hipMalloc(&memory, bytes);
-    } else if (pool_ != nullptr) {
-      api_.hipMallocFromPoolAsync(&memory, bytes, pool_, native(stream));
     } else {
-      throw Error(Cause::unsupported, "this GPU has no memory pools: pass scratch memory");
+      api_.hipMallocFromPoolAsync(&memory, bytes, pool(), native(stream));
     }
     return memory;
   }
 
   void release_scratch(void* scratch, Stream stream) noexcept override {
     const RelaxedCapture relaxed(api_);
-    if (!is_kept_for_a_graph(stream)) api_.hipFreeAsync.attempt(scratch, native(stream));
+    if (is_kept_for_a_graph(stream)) return;
+    if (api_.hipFreeAsync.attempt(scratch, native(stream)) != hipSuccess) api_.hipGetLastError.attempt();
   }
 
   bool is_capturing(Stream stream) noexcept override {
@@ -181,6 +169,26 @@ class HipDevice final : public Device {
                                launch.threads, 1, 1, launch.shared_bytes, native(stream), nullptr, extra.data());
   }
 
+  // Our own pool. ROCm 7 makes none while any stream is being captured, and the device's then serves instead.
+  hipMemPool_t pool() {
+    hipMemPool_t known = pool_;
+    if (known != nullptr) return known;
+    const hipMemPoolProps properties{.allocType = hipMemAllocationTypePinned,
+                                     .location = {.type = hipMemLocationTypeDevice, .id = info().ordinal}};
+    hipMemPool_t made = nullptr;
+    if (api_.hipMemPoolCreate.attempt(&made, &properties) != hipSuccess) {
+      api_.hipGetLastError.attempt();
+      api_.hipDeviceGetDefaultMemPool(&made, info().ordinal);
+      return made;
+    }
+    // By default a pool gives its memory back at each synchronisation.
+    uint64_t keep = max_scratch_bytes;
+    api_.hipMemPoolSetAttribute(made, hipMemPoolAttrReleaseThreshold, &keep);
+    if (pool_.compare_exchange_strong(known, made)) return made;
+    api_.hipMemPoolDestroy.attempt(made);
+    return known;
+  }
+
   // Before ROCm 6.2, memory that a graph allocates has no address of its own from one replay to the next. There each
   // captured call gets plain memory, which is never freed.
   bool is_kept_for_a_graph(Stream stream) noexcept { return !graphs_own_memory_ && is_capturing(stream); }
@@ -206,7 +214,7 @@ class HipDevice final : public Device {
 
   const Api& api_;
   bool graphs_own_memory_;
-  hipMemPool_t pool_ = nullptr;
+  std::atomic<hipMemPool_t> pool_ = nullptr;
   std::mutex images_mutex_;
   std::forward_list<std::string> images_;
 };

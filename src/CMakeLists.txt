@@ -31,3 +31,5 @@ target_include_directories(gemmjit_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SO
 target_link_libraries(gemmjit_library PRIVATE gemmjit_runtime)
 target_link_options(gemmjit_library PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:-z,defs)
 gemmjit_install(gemmjit_library ${CMAKE_INSTALL_LIBDIR} EXPORT gemmjit)
+
+add_subdirectory(dropin)

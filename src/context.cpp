@@ -112,6 +112,12 @@ Prepared Context::prepare_call(const Problem& problem, Stream stream) {
   return state_->dispatch.prepare(gpu, problem, state_->options.mode != Mode::background || gpu.is_capturing(stream));
 }
 
+Prepared Context::prepare_if_ready(const Problem& problem) {
+  return state_->dispatch.prepare_if_ready(device(), problem);
+}
+
+void Context::record(const Problem& problem) { state_->dispatch.record(problem); }
+
 Prepared Context::prepare(const KernelSpec& spec) {
   if (const std::string_view why = refusal(spec.problem, spec.target, spec.plan); !why.empty()) {
     throw Error(Cause::unsupported,

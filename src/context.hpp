@@ -41,6 +41,13 @@ class Context {
   // The same, but in `background` a stand-in may serve, unless the stream is being captured.
   Prepared prepare_call(const Problem& problem, Stream stream);
 
+  // For a caller that has another way to compute: only `wait` waits for a compile, and no stand-in serves. The result
+  // has no functions if the kernel is not ready, and is then `superseded` by a compile if one has started.
+  Prepared prepare_if_ready(const Problem& problem);
+
+  // Puts a problem in the log, as preparing it does.
+  void record(const Problem& problem);
+
   // Exactly this kernel, whose target must be the device's. Throws an Error that gives the reason if the plan is
   // refused.
   Prepared prepare(const KernelSpec& spec);

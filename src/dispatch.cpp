@@ -40,11 +40,31 @@ Dispatch::Dispatch(const Options& options, KernelSupply& supply, LoadedKernels& 
 
 Prepared Dispatch::prepare(Device& device, const Problem& problem, bool may_wait) {
   if (is_empty(problem)) return {.device = &device};
-  if (log_) log_->record(to_string(problem));
+  record(problem);
   const KernelSpec spec{problem, device.target(), supply_.plan(problem, device.target())};
   if (auto loaded = loaded_form(device, spec)) return std::move(*loaded);
   if (options_.mode == Mode::cache_only) return serve_from_cache(device, spec);
   return may_wait ? wait_for(device, spec) : serve_meanwhile(device, spec);
+}
+
+Prepared Dispatch::prepare_if_ready(Device& device, const Problem& problem) {
+  if (options_.mode == Mode::wait) return prepare(device, problem, true);
+  const KernelSpec spec{problem, device.target(), supply_.plan(problem, device.target())};
+  if (auto loaded = loaded_form(device, spec)) return std::move(*loaded);
+  // Without the lock, a look on disk could join a compile that another thread has just started.
+  const std::lock_guard lock(starting_);
+  std::shared_ptr<Fetch> fetch = pending_form(device, spec);
+  if (!fetch) {
+    if (auto stored = stored_form(device, spec)) return std::move(*stored);
+    if (options_.mode == Mode::cache_only) return {.device = &device};
+    fetch = start_any_form(device, spec);
+  }
+  if (fetch->done && fetch->error) std::rethrow_exception(fetch->error);
+  return {.device = &device, .superseded = {fetch, &fetch->done}};
+}
+
+void Dispatch::record(const Problem& problem) {
+  if (log_) log_->record(to_string(problem));
 }
 
 Prepared Dispatch::prepare(Device& device, const KernelSpec& spec) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <optional>
 
 #include "jit/error.hpp"
@@ -17,6 +18,10 @@ class Dispatch {
 
   // Without `may_wait`, it waits only if no loaded kernel can serve.
   Prepared prepare(Device& device, const Problem& problem, bool may_wait);
+
+  // See Context.
+  Prepared prepare_if_ready(Device& device, const Problem& problem);
+  void record(const Problem& problem);
 
   // Exactly this kernel.
   Prepared prepare(Device& device, const KernelSpec& spec);
@@ -43,6 +48,7 @@ class Dispatch {
   KernelSupply& supply_;
   LoadedKernels& kernels_;
   ShapeHistory history_;
+  std::mutex starting_;
   std::optional<ProblemLog> log_;
   std::atomic<uint64_t> wait_ns_ = 0;
   std::atomic<bool> warned_ = false;

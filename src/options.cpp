@@ -7,11 +7,6 @@
 namespace gemmjit {
 namespace {
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 Mode parse_mode(const std::string& text) {
   if (text.empty() || text == "wait") return Mode::wait;
   if (text == "background") return Mode::background;
@@ -21,11 +16,16 @@ Mode parse_mode(const std::string& text) {
 
 }  // namespace
 
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
 Options Options::from_environment() {
-  return {.mode = parse_mode(variable("GEMMJIT_MODE")),
+  return {.mode = parse_mode(environment_variable("GEMMJIT_MODE")),
           .supply = SupplyOptions::from_environment(),
-          .runtime = variable("GEMMJIT_RUNTIME"),
-          .log_file = variable("GEMMJIT_LOG")};
+          .runtime = environment_variable("GEMMJIT_RUNTIME"),
+          .log_file = environment_variable("GEMMJIT_LOG")};
 }
 
 }  // namespace gemmjit

@@ -13,6 +13,9 @@ enum class Mode { wait, background, cache_only };
 
 enum class Level { warning, info };
 
+// From the environment; empty if it is unset.
+std::string environment_variable(const char* name);
+
 struct Options {
   Mode mode = Mode::wait;
   SupplyOptions supply;  // caches and compiler; its warnings go to `log`

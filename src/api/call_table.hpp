@@ -25,6 +25,7 @@ struct Call {
   CallKey key;
   Needs needs;
   Prepared prepared;
+  uint8_t declined = 0;  // for the drop-in: why it passes this call on
 };
 
 // It holds a bounded count of calls. When it is full it starts again in a second, empty half, and the first is emptied

@@ -3,14 +3,6 @@
 namespace gemmjit {
 namespace {
 
-void run(const Call& call, const gemmjit_arguments& given) {
-  kernel::Arguments arguments = to_arguments(given, call.needs);
-  const bool scratch_fits = given.scratch_bytes >= static_cast<size_t>(call.prepared.schedule.scratch_bytes) &&
-                            reinterpret_cast<uintptr_t>(given.scratch) % 256 == 0;
-  if (scratch_fits) arguments.scratch = given.scratch;
-  launch(call.prepared, arguments, given.stream);
-}
-
 // A graph keeps what it is given, so it is never given a stand-in.
 bool still_serves(const Prepared& prepared, Stream stream) {
   return !prepared.superseded || (!*prepared.superseded && !prepared.device->is_capturing(stream));
@@ -24,6 +16,18 @@ bool suits(const CallKey& key, const gemmjit_arguments& arguments) {
 }
 
 }  // namespace
+
+bool scratch_fits(const Call& call, const gemmjit_arguments& given) {
+  const auto bytes = static_cast<size_t>(call.prepared.schedule.scratch_bytes);
+  const auto address = reinterpret_cast<uintptr_t>(given.scratch);
+  return bytes == 0 || (given.scratch_bytes >= bytes && address != 0 && address % 256 == 0);
+}
+
+void run(const Call& call, const gemmjit_arguments& given) {
+  kernel::Arguments arguments = to_arguments(given, call.needs);
+  if (scratch_fits(call, given)) arguments.scratch = given.scratch;
+  launch(call.prepared, arguments, given.stream);
+}
 
 void Caller::gemm(const gemmjit_problem& problem, const gemmjit_arguments& arguments) {
   if (Device* device = context_.device_if_started()) {

@@ -6,6 +6,12 @@
 
 namespace gemmjit {
 
+// Whether the call needs no scratch memory from the pool.
+bool scratch_fits(const Call& call, const gemmjit_arguments& given);
+
+// Checks the arguments, and launches.
+void run(const Call& call, const gemmjit_arguments& given);
+
 class Caller {
  public:
   explicit Caller(Options options) : context_(std::move(options)) {}

@@ -1,5 +1,4 @@
-gemmjit_add_tests(runtime gemmjit::gemmjit gemmjit_runtime gemmjit_simulator_control)
-target_include_directories(runtime_tests PRIVATE ..)
+gemmjit_add_tests(runtime gemmjit_test_rig)
 target_compile_definitions(runtime_tests PRIVATE
   GEMMJIT_LIBRARY_FILE="$<TARGET_SONAME_FILE_NAME:gemmjit_library>" GEMMJIT_REAL_HIP="${GEMMJIT_HIP_LIBRARY}")
 foreach(example first_gemm_hip linear_layer_hip first_gemm_cuda linear_layer_cuda)

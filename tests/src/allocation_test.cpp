@@ -1,7 +1,7 @@
 // A repeated call, counted by this program's own operator new.
 #include <new>
 
-#include "rig.hpp"
+#include "rig/rig.hpp"
 
 namespace {
 thread_local int64_t allocations = 0;

@@ -2,7 +2,7 @@
 #include <array>
 #include <cmath>
 
-#include "rig.hpp"
+#include "rig/rig.hpp"
 
 namespace gemmjit::testing {
 

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstring>
 
-#include "rig.hpp"
+#include "rig/rig.hpp"
 
 namespace gemmjit::testing {
 namespace {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "gate.hpp"
-#include "rig.hpp"
+#include "rig/rig.hpp"
 
 namespace gemmjit::testing {
 namespace {

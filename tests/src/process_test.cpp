@@ -6,7 +6,7 @@
 #include <set>
 
 #include "gate.hpp"
-#include "rig.hpp"
+#include "rig/rig.hpp"
 #include "src/problem_log.hpp"
 
 namespace gemmjit::testing {

@@ -1,7 +1,7 @@
 // Graph capture, scratch memory and devices.
 #include <dlfcn.h>
 
-#include "rig.hpp"
+#include "rig/rig.hpp"
 
 namespace gemmjit::testing {
 namespace {

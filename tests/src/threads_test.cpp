@@ -2,7 +2,7 @@
 #include <barrier>
 
 #include "gate.hpp"
-#include "rig.hpp"
+#include "rig/rig.hpp"
 #include "src/api/call_table.hpp"
 
 namespace gemmjit::testing {

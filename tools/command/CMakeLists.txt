@@ -5,9 +5,11 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main.cpp$")
 add_library(gemmjit_command STATIC ${sources})
 target_link_libraries(gemmjit_command PUBLIC gemmjit_workload gemmjit_bench gemmjit_cache_tools gemmjit_runtime
-                                             nlohmann_json::nlohmann_json)
+                                             gemmjit_tally nlohmann_json::nlohmann_json)
+set_source_files_properties(run.cpp PROPERTIES COMPILE_DEFINITIONS GEMMJIT_DROPIN_FILE="$<TARGET_FILE_NAME:gemmjit_dropin>")
 
 add_executable(gemmjit_cli main.cpp)
+add_dependencies(gemmjit_cli gemmjit_dropin)
 add_executable(gemmjit::command ALIAS gemmjit_cli)
 set_target_properties(gemmjit_cli PROPERTIES OUTPUT_NAME gemmjit EXPORT_NAME command)
 gemmjit_install(gemmjit_cli ${CMAKE_INSTALL_BINDIR} EXPORT gemmjit)

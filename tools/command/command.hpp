@@ -17,9 +17,10 @@ enum class Exit {
 
 // The options that every command takes, and the input of those that read workloads.
 struct Common {
-  std::vector<std::string> inputs;  // files, or `-`
-  std::vector<std::string> lines;   // from -e
-  std::string args;                 // a script's $1, $2, ...
+  std::vector<std::string> inputs;   // files, or `-`
+  std::vector<std::string> lines;    // from -e
+  std::string args;                  // a script's $1, $2, ...
+  std::vector<std::string> program;  // what follows `--`, word for word
   std::vector<std::string> targets;
   std::string cache;     // empty unless given: the library then looks at GEMMJIT_CACHE
   std::string compiler;  // likewise, GEMMJIT_COMPILER
@@ -38,6 +39,7 @@ struct Command {
   std::string name;
   std::string help;
   bool reads_workloads = false;  // takes INPUT..., -e and --args
+  bool runs_program = false;     // takes -- PROGRAM...
   std::vector<Option> options;
   // An Error that escapes is printed. It means bad usage if its cause is `invalid_argument`, else a failure.
   std::function<Exit(const Common&)> run;
@@ -56,6 +58,7 @@ Command check_command();
 Command bench_command();
 Command tune_command();
 Command cache_command();
+Command run_command();
 Command doctor_command();
 
 }  // namespace gemmjit

@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cstdio>
 #include <type_traits>
 
@@ -55,6 +56,19 @@ void declare(CLI::App& parent, const Command& command, Common& common, const Com
   }
 }
 
+// Takes a program's words off the command line, since CLI11 would read `[a,b]` as a list. Returns the count left.
+int take_program(int argc, char** argv, const std::vector<Command>& commands, Common& common) {
+  char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
+  for (char** word = argv + 1; word < dashes && dashes != argv + argc; ++word) {
+    const auto named = std::ranges::find(commands, *word, &Command::name);
+    if (named == commands.end()) continue;
+    if (!named->runs_program) break;
+    common.program.assign(dashes + 1, argv + argc);
+    return static_cast<int>(dashes - argv);
+  }
+  return argc;
+}
+
 Exit run(int argc, char** argv) {
   const std::vector<Command> commands = command_table();
   Common common;
@@ -65,7 +79,7 @@ Exit run(int argc, char** argv) {
   declare_common(app, common);
   for (const Command& command : commands) declare(app, command, common, chosen);
   try {
-    app.parse(argc, argv);
+    app.parse(take_program(argc, argv, commands, common), argv);
   } catch (const CLI::ParseError& error) {
     if (app.get_subcommands().empty() && !app.remaining().empty()) {
       warn(quote(app.remaining().front()) + " is not a command; gemmjit --help lists them");

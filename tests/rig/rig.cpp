@@ -1,4 +1,4 @@
-#include "rig.hpp"
+#include "rig/rig.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,0 +1,293 @@
+// The entry points of cuBLASLt and hipBLASLt. A descriptor is read as the program builds it: hipBLASLt cannot be asked
+// for most of it, and only so does an attribute from a later release come to light.
+#include <array>
+#include <bit>
+#include <cstring>
+#include <tuple>
+
+#include "src/dropin/entry_points.hpp"
+#include "src/dropin/real.hpp"
+#include "src/dropin/request.hpp"
+#include "src/dropin/shadows.hpp"
+
+namespace gemmjit::dropin {
+
+GEMMJIT_CUBLAS_LT_FUNCTIONS(GEMMJIT_DECLARE)
+GEMMJIT_LT_FUNCTIONS(GEMMJIT_DECLARE, hipblasLt)
+
+namespace {
+
+// An attribute's value, which has 1, 4 or 8 bytes.
+struct Value {
+  int64_t bits = 0;
+  Value(In bytes, size_t size) { std::memcpy(&bits, bytes, std::min(size, sizeof bits)); }
+  [[nodiscard]] int number() const { return static_cast<int>(bits); }
+  [[nodiscard]] const float* pointer() const { return std::bit_cast<const float*>(bits); }
+};
+
+// The attributes that are set to something gemmjit cannot do.
+class Extras {
+ public:
+  void set(int code, Attribute attribute, Value value) {
+    const uint64_t bit = uint64_t{1} << std::min<unsigned>(code, 63);
+    if (attribute == Attribute::permission) return;
+    bits_ = attribute == Attribute::unless_zero && value.bits == 0 ? bits_ & ~bit : bits_ | bit;
+  }
+  [[nodiscard]] bool any() const { return bits_ != 0; }
+
+ private:
+  uint64_t bits_ = 0;
+};
+
+struct Layout {
+  gemmjit_type type;
+  int64_t rows, columns, ld;
+  int64_t batch = 1;
+  int64_t stride = 0;
+  gemmjit_layout order = GEMMJIT_COLUMN_MAJOR;
+  Extras extras;
+
+  void set(Vendor vendor, int code, Value value) {
+    const Codes<Attribute> codes = vendor == Vendor::amd ? hipblas_layout_attributes : cublas_layout_attributes;
+    switch (const Attribute attribute = decode(codes, code, Attribute::other)) {
+      case Attribute::type:
+        type = data_type(value.number());
+        break;
+      case Attribute::order:
+        order = decode<gemmjit_layout>(lt_orders, value.number(), unknown);
+        break;
+      case Attribute::rows:
+        rows = value.bits;
+        break;
+      case Attribute::columns:
+        columns = value.bits;
+        break;
+      case Attribute::ld:
+        ld = value.bits;
+        break;
+      case Attribute::batch:
+        batch = value.number();
+        break;
+      case Attribute::stride:
+        stride = value.bits;
+        break;
+      default:
+        extras.set(code, attribute, value);
+    }
+  }
+};
+
+struct Product {
+  Compute compute;
+  gemmjit_type scalar_type;
+  int pointer_mode = host_pointers;
+  gemmjit_op op_a = GEMMJIT_OP_N;
+  gemmjit_op op_b = GEMMJIT_OP_N;
+  int epilogue = 0;
+  const void* bias = nullptr;
+  gemmjit_type bias_type = GEMMJIT_TYPE_DEFAULT;
+  const float* scales_a = nullptr;
+  const float* scales_b = nullptr;
+  gemmjit_scale scale_a = GEMMJIT_SCALE_SCALAR;
+  gemmjit_scale scale_b = GEMMJIT_SCALE_SCALAR;
+  Extras extras;
+
+  void set(Vendor vendor, int code, Value value) {
+    const auto codes = vendor == Vendor::amd ? Codes<Attribute>(hipblas_product_attributes)
+                                             : Codes<Attribute>(cublas_product_attributes);
+    switch (const Attribute attribute = decode(codes, code, Attribute::other)) {
+      case Attribute::compute:
+        compute = compute_type(vendor, value.number());
+        break;
+      case Attribute::scalar_type:
+        scalar_type = data_type(value.number());
+        break;
+      case Attribute::pointer_mode:
+        pointer_mode = value.number();
+        break;
+      case Attribute::op_a:
+        op_a = operation(vendor, value.number());
+        break;
+      case Attribute::op_b:
+        op_b = operation(vendor, value.number());
+        break;
+      case Attribute::epilogue:
+        epilogue = value.number();
+        break;
+      case Attribute::bias:
+        bias = value.pointer();
+        break;
+      case Attribute::bias_type:
+        bias_type = data_type(value.number());
+        break;
+      case Attribute::scale_a:
+        scales_a = value.pointer();
+        break;
+      case Attribute::scale_b:
+        scales_b = value.pointer();
+        break;
+      case Attribute::scale_mode_a:
+        scale_a = decode<gemmjit_scale>(lt_scales, value.number(), unknown);
+        break;
+      case Attribute::scale_mode_b:
+        scale_b = decode<gemmjit_scale>(lt_scales, value.number(), unknown);
+        break;
+      default:
+        extras.set(code, attribute, value);
+    }
+  }
+};
+
+struct Operand {
+  In pointer;
+  std::optional<Layout> layout;
+  Operand(In memory, void* descriptor) : pointer(memory), layout(Shadows<Layout>::all().get(descriptor)) {}
+  [[nodiscard]] Matrix matrix() const { return {pointer, layout->type, layout->ld, layout->stride}; }
+
+  // The rows and columns of op(X).
+  [[nodiscard]] std::pair<int64_t, int64_t> shape(gemmjit_op op = GEMMJIT_OP_N) const {
+    return op == GEMMJIT_OP_T ? std::pair(layout->columns, layout->rows) : std::pair(layout->rows, layout->columns);
+  }
+};
+
+Outcome read_matrices(Vendor vendor, const Product& product, const std::array<Operand, 4>& operands, Request& r) {
+  const auto& [a, b, c, d] = operands;
+  std::tie(r.m, r.n) = d.shape();
+  r.k = a.shape(product.op_a).second;
+  r.batch = d.layout->batch;
+  for (const Operand& operand : operands) {
+    const Layout& layout = *operand.layout;
+    if (layout.extras.any() || layout.order == unknown || layout.batch != r.batch) return Outcome::layout;
+    // Some releases of hipBLASLt take the order and ignore it.
+    if (vendor == Vendor::amd && layout.order != GEMMJIT_COLUMN_MAJOR) return Outcome::layout;
+  }
+  if (c.layout->order != d.layout->order) return Outcome::layout;
+  if (a.shape(product.op_a).first != r.m || b.shape(product.op_b) != std::pair(r.k, r.n) || c.shape() != d.shape() ||
+      product.op_a == unknown || product.op_b == unknown) {
+    return Outcome::empty_or_invalid;
+  }
+  // A matrix in the other order is its own transpose.
+  r.layout = d.layout->order;
+  r.op_a = a.layout->order == r.layout ? product.op_a : GEMMJIT_OP_T - product.op_a;
+  r.op_b = b.layout->order == r.layout ? product.op_b : GEMMJIT_OP_T - product.op_b;
+  r.a = a.matrix();
+  r.b = b.matrix();
+  r.c = c.matrix();
+  r.d = d.matrix();
+  return Outcome::served;
+}
+
+Outcome read_epilogue(const Product& product, Request& r) {
+  r.compute = product.compute;
+  r.pointer_mode = product.pointer_mode;
+  if (product.scalar_type != product.compute.type) return Outcome::types;
+  r.activation = decode<gemmjit_activation>(lt_activations, product.epilogue & ~lt_bias, unknown);
+  if (product.extras.any() || std::min({r.activation, product.scale_a, product.scale_b}) == unknown) {
+    return Outcome::epilogue;
+  }
+  if ((product.epilogue & lt_bias) != 0) {
+    if (product.bias == nullptr) return Outcome::empty_or_invalid;
+    r.bias = product.bias;
+    r.bias_type = product.bias_type;
+    if (r.bias_type == GEMMJIT_TYPE_DEFAULT && is_fp8(r.a.type) && r.d.type == GEMMJIT_F32) r.bias_type = GEMMJIT_BF16;
+  }
+  r.scales_a = product.scales_a;
+  r.scales_b = product.scales_b;
+  if (r.scales_a != nullptr) r.scale_a = product.scale_a;
+  if (r.scales_b != nullptr) r.scale_b = product.scale_b;
+  // What these mean beyond fp8 and column-major differs between releases.
+  const bool scaled = r.scales_a != nullptr || r.scales_b != nullptr;
+  if (scaled && !is_fp8(r.a.type)) return Outcome::epilogue;
+  return r.layout == GEMMJIT_ROW_MAJOR && (scaled || r.bias != nullptr) ? Outcome::epilogue : Outcome::served;
+}
+
+Request describe(Vendor vendor, void* descriptor, const std::array<Operand, 4>& operands, Request request) {
+  const std::optional<Product> product = Shadows<Product>::all().get(descriptor);
+  const auto is_seen = [](const Operand& operand) { return operand.layout.has_value(); };
+  if (!product || !std::ranges::all_of(operands, is_seen)) return {.declined = Outcome::unseen_descriptor};
+  request.declined = read_matrices(vendor, *product, operands, request);
+  if (request.declined == Outcome::served) request.declined = read_epilogue(*product, request);
+  return request;
+}
+
+template <typename Descriptor>
+int note_attribute(int status, Vendor vendor, void* handle, int code, In bytes, size_t size) {
+  if (status == 0) {
+    Shadows<Descriptor>::all().edit(handle, [&](Descriptor& shadow) { shadow.set(vendor, code, {bytes, size}); });
+  }
+  return status;
+}
+
+}  // namespace
+
+#define GEMMJIT_DEFINE_LT(lt, vendor)                                                                                  \
+  int lt##MatrixLayoutCreate(void** layout, int type, uint64_t rows, uint64_t columns, int64_t ld) {                   \
+    GEMMJIT_INTERPOSE(lt##MatrixLayoutCreate);                                                                         \
+    const int status = real(site, layout, type, rows, columns, ld);                                                    \
+    const Layout shadow{data_type(type), static_cast<int64_t>(rows), static_cast<int64_t>(columns), ld};               \
+    if (status == 0) Shadows<Layout>::all().put(*layout, shadow);                                                      \
+    return status;                                                                                                     \
+  }                                                                                                                    \
+                                                                                                                       \
+  int lt##MatrixLayoutSetAttribute(void* layout, int code, In bytes, size_t size) {                                    \
+    GEMMJIT_INTERPOSE(lt##MatrixLayoutSetAttribute);                                                                   \
+    return note_attribute<Layout>(real(site, layout, code, bytes, size), vendor, layout, code, bytes, size);           \
+  }                                                                                                                    \
+                                                                                                                       \
+  int lt##MatrixLayoutDestroy(void* layout) {                                                                          \
+    GEMMJIT_INTERPOSE(lt##MatrixLayoutDestroy);                                                                        \
+    Shadows<Layout>::all().erase(layout);                                                                              \
+    return real(site, layout);                                                                                         \
+  }                                                                                                                    \
+                                                                                                                       \
+  int lt##MatmulDescCreate(void** product, int compute, int scalar_type) {                                             \
+    GEMMJIT_INTERPOSE(lt##MatmulDescCreate);                                                                           \
+    const int status = real(site, product, compute, scalar_type);                                                      \
+    if (status == 0) Shadows<Product>::all().put(*product, {compute_type(vendor, compute), data_type(scalar_type)});   \
+    return status;                                                                                                     \
+  }                                                                                                                    \
+                                                                                                                       \
+  int lt##MatmulDescSetAttribute(void* product, int code, In bytes, size_t size) {                                     \
+    GEMMJIT_INTERPOSE(lt##MatmulDescSetAttribute);                                                                     \
+    return note_attribute<Product>(real(site, product, code, bytes, size), vendor, product, code, bytes, size);        \
+  }                                                                                                                    \
+                                                                                                                       \
+  int lt##MatmulDescDestroy(void* product) {                                                                           \
+    GEMMJIT_INTERPOSE(lt##MatmulDescDestroy);                                                                          \
+    Shadows<Product>::all().erase(product);                                                                            \
+    return real(site, product);                                                                                        \
+  }                                                                                                                    \
+                                                                                                                       \
+  int lt##Matmul(void* handle, void* product, In alpha, In a, void* a_layout, In b, void* b_layout, In beta, In c,     \
+                 void* c_layout, void* d, void* d_layout, In algorithm, void* workspace, size_t bytes, void* stream) { \
+    GEMMJIT_INTERPOSE(lt##Matmul);                                                                                     \
+    const auto read = [&] {                                                                                            \
+      if (handle == nullptr) return Request{.declined = Outcome::empty_or_invalid};                                    \
+      return describe(vendor, product, {{{a, a_layout}, {b, b_layout}, {c, c_layout}, {d, d_layout}}},                 \
+                      {.alpha = alpha, .beta = beta, .stream = stream, .workspace = {workspace, bytes}});              \
+    };                                                                                                                 \
+    return serve_or_pass_on(vendor, read, [&] {                                                                        \
+      return real(site, handle, product, alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout, algorithm,   \
+                  workspace, bytes, stream);                                                                           \
+    });                                                                                                                \
+  }
+
+GEMMJIT_DEFINE_LT(cublasLt, Vendor::nvidia)
+GEMMJIT_DEFINE_LT(hipblasLt, Vendor::amd)
+
+// A descriptor that is initialised in place is the program's own memory, which it may copy or reuse unseen.
+
+int cublasLtMatrixLayoutInit_internal(void* layout, size_t size, int type, uint64_t rows, uint64_t columns,
+                                      int64_t ld) {
+  GEMMJIT_INTERPOSE(cublasLtMatrixLayoutInit_internal);
+  Shadows<Layout>::all().erase(layout);
+  return real(site, layout, size, type, rows, columns, ld);
+}
+
+int cublasLtMatmulDescInit_internal(void* product, size_t size, int compute, int scalar_type) {
+  GEMMJIT_INTERPOSE(cublasLtMatmulDescInit_internal);
+  Shadows<Product>::all().erase(product);
+  return real(site, product, size, compute, scalar_type);
+}
+
+}  // namespace gemmjit::dropin

@@ -1,0 +1,140 @@
+// The numbers by which the vendors' libraries name things. No vendor header is needed to build the drop-in:
+// The tests in tests/dropin hold these to the headers that are installed.
+#pragma once
+
+#include <gemmjit/gemmjit.h>
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "jit/target.hpp"
+
+namespace gemmjit::dropin {
+
+template <typename Meaning>
+using Codes = std::span<const std::pair<int, Meaning>>;
+
+template <typename Meaning>
+constexpr Meaning decode(Codes<Meaning> codes, int code, Meaning otherwise) {
+  const auto found = std::ranges::find(codes, code, &std::pair<int, Meaning>::first);
+  return found != codes.end() ? found->second : otherwise;
+}
+
+constexpr int unknown = -1;
+
+// How a product is to be summed.
+struct Compute {
+  gemmjit_type type = unknown;  // also that of alpha and beta
+  bool pedantic = false;
+  bool narrows = false;  // f32 inputs may be rounded to a shorter type
+  bool operator==(const Compute&) const = default;
+};
+
+// cudaDataType and hipDataType.
+constexpr std::pair<int, gemmjit_type> data_types[]{
+    {0, GEMMJIT_F32},   {1, GEMMJIT_F64},   {2, GEMMJIT_F16},   {3, GEMMJIT_I8},           {10, GEMMJIT_I32},
+    {14, GEMMJIT_BF16}, {28, GEMMJIT_E4M3}, {29, GEMMJIT_E5M2}, {1000, GEMMJIT_E4M3_FNUZ}, {1001, GEMMJIT_E5M2_FNUZ}};
+
+constexpr std::pair<int, gemmjit_type> rocblas_types[]{{150, GEMMJIT_F16}, {151, GEMMJIT_F32}, {152, GEMMJIT_F64},
+                                                       {160, GEMMJIT_I8},  {162, GEMMJIT_I32}, {168, GEMMJIT_BF16}};
+
+constexpr Compute narrowing{.type = GEMMJIT_F32, .narrows = true};
+
+constexpr std::pair<int, Compute> cublas_computes[]{
+    {64, {GEMMJIT_F16}},       {68, {GEMMJIT_F32}}, {69, {GEMMJIT_F32, true}}, {70, {GEMMJIT_F64}},
+    {71, {GEMMJIT_F64, true}}, {72, {GEMMJIT_I32}}, {73, {GEMMJIT_I32, true}}, {74, narrowing},
+    {75, narrowing},           {77, narrowing}};
+
+constexpr std::pair<int, Compute> hipblas_computes[]{
+    {2, {GEMMJIT_F32}}, {3, {GEMMJIT_F32, true}}, {4, narrowing},     {5, narrowing},           {6, narrowing},
+    {7, {GEMMJIT_F64}}, {8, {GEMMJIT_F64, true}}, {9, {GEMMJIT_I32}}, {10, {GEMMJIT_I32, true}}};
+
+constexpr gemmjit_type data_type(int code) { return decode<gemmjit_type>(data_types, code, unknown); }
+constexpr gemmjit_type rocblas_type(int code) { return decode<gemmjit_type>(rocblas_types, code, unknown); }
+
+constexpr Compute compute_type(Vendor vendor, int code) {
+  return decode(vendor == Vendor::amd ? Codes<Compute>(hipblas_computes) : Codes<Compute>(cublas_computes), code, {});
+}
+
+// For real types, the conjugate transpose is the transpose.
+constexpr gemmjit_op operation(Vendor vendor, int code) {
+  const int none = vendor == Vendor::amd ? 111 : 0;
+  if (code == none) return GEMMJIT_OP_N;
+  return code == none + 1 || code == none + 2 ? GEMMJIT_OP_T : unknown;
+}
+
+constexpr int host_pointers = 0;
+constexpr int device_pointers = 1;
+
+constexpr int cublas_tensor_op_math = 1;
+constexpr int cublas_pedantic_math = 2;
+constexpr int cublas_tf32_math = 3;
+constexpr int cublas_full_reductions = 16;  // a flag beside the mode; gemmjit's always are
+constexpr int rocblas_xf32_math = 1;
+constexpr unsigned rocblas_efficiency_hint = 2;
+
+// Of cublasLtEpilogue_t and hipblasLtEpilogue_t.
+constexpr int lt_bias = 4;
+constexpr std::pair<int, gemmjit_activation> lt_activations[]{{0, GEMMJIT_ACTIVATION_NONE},
+                                                              {1, GEMMJIT_ACTIVATION_NONE},
+                                                              {2, GEMMJIT_RELU},
+                                                              {32, GEMMJIT_GELU},
+                                                              {65536, GEMMJIT_SILU}};
+constexpr std::pair<int, gemmjit_scale> lt_scales[]{{0, GEMMJIT_SCALE_SCALAR}, {3, GEMMJIT_SCALE_VECTOR}};
+constexpr std::pair<int, gemmjit_layout> lt_orders[]{{0, GEMMJIT_COLUMN_MAJOR}, {1, GEMMJIT_ROW_MAJOR}};
+
+// What an attribute of a matrix layout or of a product sets.
+enum class Attribute {
+  other,        // something that gemmjit cannot do
+  unless_zero,  // the same, but zero is the default
+  permission,   // something that gemmjit need not do
+  type,
+  order,
+  rows,
+  columns,
+  ld,
+  batch,
+  stride,
+  compute,
+  scalar_type,
+  pointer_mode,
+  op_a,
+  op_b,
+  epilogue,
+  bias,
+  bias_type,
+  scale_a,
+  scale_b,
+  scale_mode_a,
+  scale_mode_b,
+};
+
+constexpr std::pair<int, Attribute> cublas_layout_attributes[]{
+    {0, Attribute::type},    {1, Attribute::order},       {2, Attribute::rows},
+    {3, Attribute::columns}, {4, Attribute::ld},          {5, Attribute::batch},
+    {6, Attribute::stride},  {7, Attribute::unless_zero}, {8, Attribute::unless_zero}};
+
+constexpr std::pair<int, Attribute> hipblas_layout_attributes[]{
+    {0, Attribute::batch}, {1, Attribute::stride},      {2, Attribute::type},
+    {3, Attribute::order}, {4, Attribute::rows},        {5, Attribute::columns},
+    {6, Attribute::ld},    {7, Attribute::unless_zero}, {8, Attribute::unless_zero}};
+
+constexpr std::pair<int, Attribute> cublas_product_attributes[]{
+    {0, Attribute::compute},      {1, Attribute::scalar_type},  {2, Attribute::pointer_mode},
+    {3, Attribute::op_a},         {4, Attribute::op_b},         {5, Attribute::unless_zero},
+    {7, Attribute::epilogue},     {8, Attribute::bias},         {10, Attribute::unless_zero},
+    {15, Attribute::unless_zero}, {17, Attribute::scale_a},     {18, Attribute::scale_b},
+    {19, Attribute::unless_zero}, {20, Attribute::unless_zero}, {21, Attribute::unless_zero},
+    {25, Attribute::permission},  {26, Attribute::bias_type},   {31, Attribute::scale_mode_a},
+    {32, Attribute::scale_mode_b}};
+
+// Any pointer mode but the host's has meant a vector of alphas in some release.
+constexpr std::pair<int, Attribute> hipblas_product_attributes[]{
+    {0, Attribute::op_a},         {1, Attribute::op_b},         {2, Attribute::epilogue},
+    {3, Attribute::bias},         {4, Attribute::bias_type},    {5, Attribute::scale_a},
+    {6, Attribute::scale_b},      {7, Attribute::unless_zero},  {8, Attribute::unless_zero},
+    {13, Attribute::unless_zero}, {14, Attribute::unless_zero}, {31, Attribute::scale_mode_a},
+    {32, Attribute::scale_mode_b}};
+
+}  // namespace gemmjit::dropin

@@ -1,0 +1,53 @@
+// The vendor's own functions, behind those of the same name that the drop-in exports.
+#pragma once
+
+#include <atomic>
+
+namespace gemmjit::dropin {
+
+// An address in the program's code that made a call. A process may hold two releases of a library, each with its own
+// handles, so the function to pass a call on to depends on who calls.
+using Site = const void*;
+
+class RealAddress {
+ public:
+  explicit constexpr RealAddress(const char* name) : name_(name) {}
+
+  // Null if no loaded library has the function. Takes no lock for a site that it has seen.
+  void* at(Site site);
+
+ private:
+  struct Known {
+    Site site;
+    void* address;
+    const Known* next;
+  };
+
+  const char* name_;
+  std::atomic<const Known*> known_ = nullptr;
+};
+
+template <typename Signature>
+class Real;
+
+template <typename Result, typename... Parameters>
+class Real<Result(Parameters...)> {
+ public:
+  explicit constexpr Real(const char* name) : address_(name) {}
+
+  Result operator()(Site site, Parameters... parameters) {
+    constexpr Result not_initialised = 1;  // in rocBLAS: an invalid handle
+    void* function = address_.at(site);
+    return function != nullptr ? reinterpret_cast<Result (*)(Parameters...)>(function)(parameters...) : not_initialised;
+  }
+
+ private:
+  RealAddress address_;
+};
+
+// Opens the body of an exported function. Defines `real`, its namesake in the vendor's library, and `site`.
+#define GEMMJIT_INTERPOSE(name)                      \
+  static constinit Real<decltype(name)> real(#name); \
+  const Site site = __builtin_return_address(0)
+
+}  // namespace gemmjit::dropin

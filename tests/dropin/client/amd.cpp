@@ -1,0 +1,283 @@
+// rocBLAS and hipBLASLt calls under `gemmjit run`, in the simulator. run_test.cpp starts each suite with its options.
+#include "../fake/blas.hpp"
+#include "client.hpp"
+#include "jit/planner.hpp"
+#include "jit/problem_text.hpp"
+#include "src/dropin/entry_points.hpp"
+#include "src/kernel_supply.hpp"
+
+namespace gemmjit::dropin {
+GEMMJIT_CUBLAS_FUNCTIONS(GEMMJIT_DECLARE)
+GEMMJIT_CUBLAS_LT_FUNCTIONS(GEMMJIT_DECLARE)
+GEMMJIT_ROCBLAS_FUNCTIONS(GEMMJIT_DECLARE)
+GEMMJIT_LT_FUNCTIONS(GEMMJIT_DECLARE, hipblasLt)
+}  // namespace gemmjit::dropin
+
+namespace gemmjit::testing {
+namespace {
+
+using namespace dropin;
+
+enum { op_n = 111, op_t = 112, op_c = 113, f32_r = 151, f32_c = 154, bf16_r = 168 };
+enum { r_32f = 0, r_16bf = 14, compute_32f = 2, compute_32f_pedantic = 3, compute_tf32 = 6 };
+
+void* const handle = &fake_blas;
+
+// One for the process, since the drop-in keeps the simulated GPU that it has seen.
+Rig& rig() {
+  static Rig shared;
+  fake_blas = {};
+  return shared;
+}
+
+int sgemm(const Gemm& gemm, const void* alpha = &two, const void* beta = &minus_three) {
+  const gemmjit_problem& p = gemm.problem;
+  const gemmjit_arguments& x = gemm.arguments;
+  return rocblas_sgemm_64(handle, op_t, op_n, p.m, p.n, p.k, alpha, x.a, p.lda, x.b, p.ldb, beta, x.d, p.ldd);
+}
+
+// Calls a function with arguments that no GEMM has, and checks that they reach the library, and its status us.
+template <typename Result, typename... Parameters>
+void check_passes_on(Result (*function)(Parameters...), const std::string& name) {
+  using Signature = Result(Parameters...);
+  if (std::is_same_v<Signature, GetStream> || std::is_same_v<Signature, GetSetting> || std::is_same_v<Result, bool>)
+    return;
+  CAPTURE(name);
+  fake_blas = {.status = 42};
+  [&]<size_t... index>(std::index_sequence<index...>) {
+    CHECK(int{function(Parameters(-1 - int64_t{index})...)} == 42);
+  }
+  (std::index_sequence_for<Parameters...>());
+  CHECK(fake_blas.called == name);
+  for (int i = 0; i < int{sizeof...(Parameters)}; ++i) CHECK(static_cast<int>(fake_blas.arguments[i]) == -1 - i);
+}
+
+// A bf16 product with an f32 D apart from C, through hipBLASLt.
+class LtCall {
+ public:
+  enum { batch_count = 0, batch_stride = 1, order = 3 };
+  enum { trans_a = 0, epilogue = 2, bias = 3, scale_d = 8, pointer_mode = 13, from_a_later_release = 40 };
+
+  explicit LtCall(const Gemm& gemm, int compute = compute_32f) : gemm_(gemm) {
+    const gemmjit_problem& p = gemm.problem;
+    const int input = p.a_type == GEMMJIT_BF16 ? r_16bf : r_32f;
+    hipblasLtMatmulDescCreate(&product, compute, r_32f);
+    hipblasLtMatrixLayoutCreate(&layouts[0], input, p.k, p.m, p.lda);
+    hipblasLtMatrixLayoutCreate(&layouts[1], input, p.k, p.n, p.ldb);
+    hipblasLtMatrixLayoutCreate(&layouts[2], r_32f, p.m, p.n, p.ldc);
+    hipblasLtMatrixLayoutCreate(&layouts[3], r_32f, p.m, p.n, p.ldd);
+    set(trans_a, int{op_t});
+    const std::array strides{p.stride_a, p.stride_b, p.stride_c, p.stride_d};
+    for (int i = 0; i < 4 * p.batched; ++i) {
+      set_layout(i, batch_count, static_cast<int>(p.batch));
+      set_layout(i, batch_stride, strides[i]);
+    }
+  }
+
+  template <typename T>
+  void set(int attribute, T value) {
+    hipblasLtMatmulDescSetAttribute(product, attribute, &value, sizeof value);
+  }
+  template <typename T>
+  void set_layout(int index, int attribute, T value) {
+    hipblasLtMatrixLayoutSetAttribute(layouts[index], attribute, &value, sizeof value);
+  }
+
+  int operator()() const {
+    const gemmjit_arguments& x = gemm_.arguments;
+    return hipblasLtMatmul(handle, product, &two, x.a, layouts[0], x.b, layouts[1], &minus_three, x.c, layouts[2], x.d,
+                           layouts[3], nullptr, nullptr, 0, nullptr);
+  }
+
+  void* product = nullptr;
+  std::array<void*, 4> layouts{};
+
+ private:
+  const Gemm& gemm_;
+};
+
+}  // namespace
+
+TEST_SUITE("wait") {
+  TEST_CASE("every function passes on what it cannot serve, argument for argument") {
+#define CHECK_PASSES_ON(Signature, name) check_passes_on(name, #name);
+    GEMMJIT_CUBLAS_FUNCTIONS(CHECK_PASSES_ON)
+    GEMMJIT_CUBLAS_LT_FUNCTIONS(CHECK_PASSES_ON)
+    GEMMJIT_ROCBLAS_FUNCTIONS(CHECK_PASSES_ON)
+    GEMMJIT_LT_FUNCTIONS(CHECK_PASSES_ON, hipblasLt)
+  }
+
+  TEST_CASE("rocBLAS's typed GEMMs") {
+    Scaled one(rig(), padded);
+    const gemmjit_arguments& x = one.arguments;
+    one.check([&] { return sgemm(one); });
+    one.check(
+        [&] { return rocblas_sgemm(handle, op_c, op_n, 24, 12, 40, &two, x.a, 44, x.b, 48, &minus_three, x.d, 28); });
+    Scaled many(rig(), in_batch(padded));
+    const gemmjit_arguments& y = many.arguments;
+    many.check([&] {
+      return rocblas_sgemm_strided_batched(handle, op_t, op_n, 24, 12, 40, &two, y.a, 44, 1100, y.b, 48, 600,
+                                           &minus_three, y.d, 28, 400, 3);
+    });
+    check_typed<uint16_t>(rig(), half_numbers, half_37, [](auto alpha, auto a, auto b, auto beta, auto c) {
+      return rocblas_hgemm(handle, op_n, op_n, 1, 1, 1, alpha, a, 1, b, 1, beta, c, 1);
+    });
+    check_typed<double>(rig(), double_numbers, 37, [](auto alpha, auto a, auto b, auto beta, auto c) {
+      return rocblas_dgemm(handle, op_n, op_n, 1, 1, 1, alpha, a, 1, b, 1, beta, c, 1);
+    });
+    CHECK(std::string(fake_blas.called).empty());
+  }
+
+  TEST_CASE("rocBLAS's gemm_ex, with D apart from C") {
+    Scaled one(rig(), padded, false);
+    const auto plain = [&](int type, int algorithm, unsigned flags, int lda = 44) {
+      return [=, x = one.arguments] {
+        return rocblas_gemm_ex(handle, op_t, op_n, 24, 12, 40, &two, x.a, type, lda, x.b, type, 48, &minus_three, x.c,
+                               type, 28, x.d, type, 28, type, algorithm, 0, flags);
+      };
+    };
+    one.check(plain(f32_r, 0, 0));
+    CHECK(outcome_of(plain(f32_c, 0, 0)) == Outcome::types);
+    CHECK(outcome_of(plain(f32_r, 1, 0)) == Outcome::setting);
+    CHECK(outcome_of(plain(f32_r, 0, 4)) == Outcome::setting);
+    CHECK(outcome_of(plain(f32_r, 0, 0, 39)) == Outcome::empty_or_invalid);
+    CHECK(outcome_of(plain(f32_r, 0, 0, 0)) == Outcome::empty_or_invalid);
+    CHECK(one.is_right());
+
+    gemmjit_problem problem = in_batch(padded);
+    problem.a_type = GEMMJIT_BF16;
+    problem.ldc = 32;
+    problem.stride_c = 500;
+    Scaled many(rig(), problem, false);
+    many.check([x = many.arguments] {
+      return rocblas_gemm_strided_batched_ex(handle, op_t, op_n, 24, 12, 40, &two, x.a, bf16_r, 44, 1100, x.b, bf16_r,
+                                             48, 600, &minus_three, x.c, f32_r, 32, 500, x.d, f32_r, 28, 400, 3, f32_r,
+                                             0, 0, 0);
+    });
+  }
+
+  TEST_CASE("the handle's pointer mode, math mode and size query") {
+    Scaled gemm(rig(), padded);
+    const std::array scalars{two, minus_three};
+    const Owned memory = rig().device().allocate(sizeof scalars);
+    rig().device().upload(memory.get(), scalars.data(), sizeof scalars, nullptr);
+    fake_blas = {.pointer_mode = 1};
+    gemm.check([&] { return sgemm(gemm, memory.get(), static_cast<float*>(memory.get()) + 1); });
+    fake_blas = {.math_mode = 1};
+    CHECK(outcome_of([&] { return sgemm(gemm); }) == Outcome::reduced_precision);
+    fake_blas = {.is_size_query = true};
+    CHECK(outcome_of([&] { return sgemm(gemm); }) == Outcome::setting);
+    CHECK(gemm.is_right());
+  }
+
+  TEST_CASE("the handle's stream and workspace, in a capture") {
+    Device& device = rig().device();
+    Scaled gemm(rig(), {.m = 16, .n = 16, .k = 8192, .op_a = GEMMJIT_OP_T, .lda = 8192, .ldb = 8192, .ldd = 16});
+    const Owned stream = device.create_stream();
+    const Owned workspace = device.allocate(1 << 20);
+    fake_blas.stream = gemm.arguments.stream = stream.get();
+    const auto capture = [&](Outcome expected) {
+      return device.capture(stream.get(), [&] { CHECK(outcome_of([&] { return sgemm(gemm); }) == expected); });
+    };
+    capture(Outcome::no_workspace);
+    rocblas_set_workspace(handle, workspace.get(), 1 << 20);
+    const Owned graph = capture(Outcome::served);
+    CHECK_FALSE(gemm.is_right());
+    device.replay(graph.get(), stream.get());
+    CHECK(gemm.is_right());
+
+    rocblas_set_device_memory_size(handle, 0);
+    capture(Outcome::no_workspace);
+    rocblas_set_workspace(handle, workspace.get(), 1 << 20);
+    rocblas_destroy_handle(handle);
+    capture(Outcome::no_workspace);
+    gemm.check([&] { return sgemm(gemm); });
+  }
+
+  TEST_CASE("hipblasLtMatmul with a batch, a bias and ReLU") {
+    gemmjit_problem problem = in_batch(padded);
+    problem.a_type = GEMMJIT_BF16;
+    problem.ldc = 32;
+    problem.bias = GEMMJIT_BIAS_PER_ROW;
+    problem.activation = GEMMJIT_RELU;
+    Scaled gemm(rig(), problem, false);
+    LtCall call(gemm);
+    call.set(LtCall::epilogue, 6);
+    call.set(LtCall::bias, gemm.arguments.bias);
+    gemm.check(call);
+    call.set(LtCall::scale_d, gemm.arguments.bias);
+    CHECK(outcome_of(call) == Outcome::epilogue);
+    call.set(LtCall::scale_d, nullptr);
+    gemm.check(call);
+  }
+
+  TEST_CASE("hipblasLtMatmul passes on whatever it does not know") {
+    Scaled gemm(rig(), padded, false);
+    const auto spoilt = [&](const std::function<void(LtCall&)>& spoil) {
+      LtCall call(gemm);
+      spoil(call);
+      return outcome_of(call);
+    };
+    gemm.check(LtCall(gemm));
+    CHECK(outcome_of(LtCall(gemm, compute_tf32)) == Outcome::reduced_precision);
+    CHECK(spoilt([](LtCall& call) { call.set(LtCall::epilogue, 160); }) == Outcome::epilogue);
+    CHECK(spoilt([](LtCall& call) { call.set(LtCall::pointer_mode, 1); }) == Outcome::epilogue);
+    CHECK(spoilt([](LtCall& call) { call.set(LtCall::from_a_later_release, 0); }) == Outcome::epilogue);
+    CHECK(spoilt([](LtCall& call) { call.set(LtCall::trans_a, int{op_n}); }) == Outcome::empty_or_invalid);
+    CHECK(spoilt([](LtCall& call) { call.set_layout(0, LtCall::order, 1); }) == Outcome::layout);
+    CHECK(spoilt([](LtCall& call) { call.set_layout(1, LtCall::batch_count, 2); }) == Outcome::layout);
+    CHECK(spoilt([](LtCall& call) { hipblasLtMatrixLayoutDestroy(call.layouts[2]); }) == Outcome::unseen_descriptor);
+    CHECK(gemm.is_right());
+  }
+
+  TEST_CASE("pedantic means strict") {
+    Scaled gemm(rig(), padded, false);
+    gemm.check(LtCall(gemm, compute_32f_pedantic));
+    CHECK(contains(read_file(std::getenv("GEMMJIT_LOG")), "precision=strict"));
+  }
+}
+
+TEST_CASE("a new problem is passed on until its kernel has been compiled" * doctest::test_suite("background")) {
+  Scaled gemm(rig(), padded);
+  const std::vector<float> before = gemm.result();
+  CHECK(outcome_of([&] { return sgemm(gemm); }) == Outcome::compiling);
+  CHECK(gemm.result() == before);
+  CHECK(eventually([&] { return outcome_of([&] { return sgemm(gemm); }) == Outcome::served; }));
+  gemm.check([&] { return sgemm(gemm); });
+}
+
+TEST_CASE("a cached kernel serves the first call" * doctest::test_suite("cached")) {
+  Scaled gemm(rig(), padded);
+  gemm.check([&] { return sgemm(gemm); });
+}
+
+TEST_CASE("nothing is compiled" * doctest::test_suite("cache_only")) {
+  Scaled gemm(rig(), padded);
+  CHECK(outcome_of([&] { return sgemm(gemm); }) == Outcome::not_cached);
+}
+
+TEST_CASE("a call that gemmjit fails on is passed on" * doctest::test_suite("broken")) {
+  Scaled gemm(rig(), padded);
+  CHECK(eventually([&] { return outcome_of([&] { return sgemm(gemm); }) == Outcome::failed; }));
+  CHECK(fake_blas.called == std::string("rocblas_sgemm_64"));
+}
+
+TEST_CASE("one call" * doctest::test_suite("plain")) { CHECK(sgemm(Scaled(rig(), padded)) == 0); }
+
+TEST_CASE("on AMD, only what was tuned and found faster is served" * doctest::test_suite("tuned")) {
+  const Target& target = rig().device().target();
+  KernelSupply supply(SupplyOptions::from_environment());
+  for (const auto& [n, vendor_us] : {std::pair{12, 3.0}, {11, 1.0}}) {
+    const Problem problem =
+        nth(parse_range("m=24 k=40 type=f32 op=TN lda=44 ldb=48 ldc=28 ldd=28 n=" + std::to_string(n)), 0);
+    supply.store_tuned(problem, target, {.plan = supply.plan(problem, target), .us = 2, .vendor_us = vendor_us});
+  }
+  Scaled gemm(rig(), padded);
+  gemm.check([&] { return sgemm(gemm); });
+  gemm.problem.n = 11;
+  CHECK(outcome_of([&] { return sgemm(gemm); }) == Outcome::slower);
+  gemm.problem.n = 10;
+  CHECK(outcome_of([&] { return sgemm(gemm); }) == Outcome::untuned);
+}
+
+}  // namespace gemmjit::testing

@@ -1,0 +1,80 @@
+// What the two vendors' cases share. Include it in one source of a module.
+#pragma once
+
+#include <array>
+
+#include "rig/rig.hpp"
+#include "src/dropin/tally.hpp"
+
+extern "C" __attribute__((visibility("default"))) int run_cases(int argc, char** argv) {
+  return doctest::Context(argc, argv).run();
+}
+
+namespace gemmjit::testing {
+
+using dropin::Outcome;
+
+// What the drop-in did with the one GEMM that `call` makes, which must succeed.
+inline Outcome outcome_of(const std::function<int()>& call) {
+  const dropin::Tally* tally = dropin::Tally::shared();
+  REQUIRE(tally != nullptr);
+  std::array<uint64_t, dropin::outcomes> before{};
+  for (int i = 0; i < dropin::outcomes; ++i) before[i] = tally->calls(Outcome(i));
+  CHECK(call() == 0);
+  std::vector<Outcome> counted;
+  for (int i = 0; i < dropin::outcomes; ++i)
+    counted.insert(counted.end(), tally->calls(Outcome(i)) - before[i], Outcome(i));
+  REQUIRE(counted.size() == 1);
+  return counted[0];
+}
+
+// Every size differs from every other, so that no two arguments can change places unnoticed.
+constexpr gemmjit_problem padded{
+    .m = 24, .n = 12, .k = 40, .op_a = GEMMJIT_OP_T, .lda = 44, .ldb = 48, .ldc = 28, .ldd = 28};
+
+constexpr gemmjit_problem in_batch(gemmjit_problem problem) {
+  problem.batched = 1;
+  problem.batch = 3;
+  problem.stride_a = 1100;
+  problem.stride_b = 600;
+  problem.stride_c = problem.stride_d = 400;
+  return problem;
+}
+
+constexpr float two = 2;
+constexpr float minus_three = -3;
+
+// D = 2 A B - 3 C, as the scalars above say.
+class Scaled : public Gemm {
+ public:
+  Scaled(Rig& rig, const gemmjit_problem& given, bool in_place = true) : Gemm(rig.device(), given) {
+    alpha = two;
+    beta = minus_three;
+    if (in_place) work_in_place();
+  }
+
+  void check(const std::function<int()>& call, Outcome expected = Outcome::served) {
+    reset_d();
+    CHECK(outcome_of(call) == expected);
+    CHECK(is_right());
+  }
+};
+
+// A 1 by 1 by 1 product in a type that Gemm lacks, with 2, -3, 4, 5 and 1 in `numbers`, and 37 in `expected`.
+template <typename T>
+void check_typed(Rig& rig, const std::array<T, 5>& numbers, T expected,
+                 const std::function<int(const T* alpha, const T* a, const T* b, const T* beta, T* c)>& call) {
+  const Owned memory = rig.device().allocate(3 * 256);
+  const auto at = [&](int index) { return static_cast<T*>(memory.get()) + index * 256 / sizeof(T); };
+  for (int index = 0; index < 3; ++index) rig.device().upload(at(index), &numbers[2 + index], sizeof(T), nullptr);
+  CHECK(outcome_of([&] { return call(&numbers[0], at(0), at(1), &numbers[1], at(2)); }) == Outcome::served);
+  T found{};
+  rig.device().download(&found, at(2), sizeof found, nullptr);
+  CHECK(found == expected);
+}
+
+constexpr std::array<uint16_t, 5> half_numbers{0x4000, 0xc200, 0x4400, 0x4500, 0x3c00};
+constexpr uint16_t half_37 = 0x50a0;
+constexpr std::array<double, 5> double_numbers{2, -3, 4, 5, 1};
+
+}  // namespace gemmjit::testing

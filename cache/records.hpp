@@ -93,7 +93,7 @@ struct TunedPlan {
   }
 };
 
-inline const std::string& as_text(const std::string& field) { return field; }
+inline std::string as_text(const std::string& field) { return field; }
 inline std::string as_text(int64_t field) { return std::to_string(field); }
 
 // Of a record's fields and whatever else belongs to it.

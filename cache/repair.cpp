@@ -117,7 +117,7 @@ std::optional<std::string> set_aside(const std::string& path, uint64_t identity,
   std::error_code error;
   const std::string file = fs::canonical(path, error);  // a link to it stays where it is
   if (error || file_identity(file) != identity) return std::nullopt;
-  const std::string aside = fmt::format("{}.damaged-{}-{}", file, now(), getpid());
+  std::string aside = fmt::format("{}.damaged-{}-{}", file, now(), getpid());
   // The journal goes first: beside a new, empty file SQLite would delete it.
   fs::rename(file + "-journal", aside + "-journal", error);
   fs::rename(file, aside, error);

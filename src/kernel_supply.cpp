@@ -44,7 +44,7 @@ std::unique_ptr<cache::Tiers> stand_in_tiers(const SupplyOptions& options) {
       cache::TierOptions{.path = path.empty() ? "" : path + ".simulator", .warn = options.warn});
 }
 
-bool from(const Copies& copies, const std::string& compiler) {
+bool has_copy_from(const Copies& copies, const std::string& compiler) {
   return std::ranges::any_of(copies, [&](const cache::Kernel& copy) { return copy.info.compiler_id == compiler; });
 }
 
@@ -237,12 +237,12 @@ bool KernelSupply::obtain(const KernelSpec& spec, const Loader& load) {
   return true;
 }
 
-bool KernelSupply::holds(const KernelSpec& spec, From wanted) {
+bool KernelSupply::holds(const KernelSpec& spec, From from) {
   const Source source = render(spec.problem, spec.target, spec.plan, spec.form);
   const Copies copies = state_->copies_of(kernel_key(source, state_->compiler));
-  if (copies.empty() || wanted == From::any_compiler) return !copies.empty();
+  if (copies.empty() || from == From::any_compiler) return !copies.empty();
   const std::string own = state_->own_compiler(source);
-  return own.empty() || from(copies, own);
+  return own.empty() || has_copy_from(copies, own);
 }
 
 bool KernelSupply::build(const KernelSpec& spec) {

@@ -3,7 +3,6 @@ add_dependencies(cache_tests fake_hiprtc gemmjit_cli cache_replay)
 set_source_files_properties(command_test.cpp PROPERTIES COMPILE_DEFINITIONS
   GEMMJIT_MANY_PROBLEMS="${PROJECT_SOURCE_DIR}/../shared/workloads/public/tunableop_image_embed.csv")
 configure_file(fixtures/version1.db ${PROJECT_BINARY_DIR} COPYONLY)
-configure_file(${PROJECT_SOURCE_DIR}/docs/cache.md ${PROJECT_BINARY_DIR} COPYONLY)
 
 add_executable(cache_benchmark benchmark/main.cpp)
 target_link_libraries(cache_benchmark PRIVATE gemmjit_cache)

@@ -192,17 +192,3 @@ TEST_CASE("the documented views have their columns") {
     CHECK(cache::Statement(store.database(), std::string("SELECT ") + query).step());
   }
 }
-
-TEST_CASE("the manual's commands work") {
-  std::string script;
-  std::istringstream manual(read_file(built("cache.md")));
-  for (std::string line; std::getline(manual, line);) {
-    if (line.starts_with("$ ")) script += line.substr(2) + '\n';
-  }
-  REQUIRE(contains(script, "gemmjit warm"));
-  const TempFolder folder;
-  const std::string start = R"(cd "$0"; export GEMMJIT_CACHE=kernels.db PATH="$1:$PATH"; )";
-  const Result result = Running({"-ec", start + script, folder / "", built("")}, "sh").finish();
-  CAPTURE(result.err);
-  CHECK(result.status == 0);
-}

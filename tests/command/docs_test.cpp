@@ -34,6 +34,7 @@ void check_page(const std::string& name) {
 
 }  // namespace
 
+TEST_CASE("the examples of docs/cache.md") { check_page("cache.md"); }
 TEST_CASE("the examples of docs/command.md") { check_page("command.md"); }
 TEST_CASE("the examples of docs/formats.md") { check_page("formats.md"); }
 

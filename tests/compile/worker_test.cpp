@@ -68,7 +68,7 @@ TEST_CASE("a worker that is killed while idle is replaced") {
 TEST_CASE("an application may ignore SIGCHLD, close its standard streams and preload libraries") {
   CHECK(exit_status(start_child([] {
           std::signal(SIGCHLD, SIG_IGN);
-          for (int stream = 0; stream < 3; ++stream) close(stream);
+          for (const int stream : {0, 1, 2}) close(stream);
           setenv("LD_PRELOAD", "libm.so.6", 1);
           Compiler compiler({.library = fake_compiler()});
           const bool reported = contains(failure_of([&] { compiler.compile(source("crash")); }), "crashed");

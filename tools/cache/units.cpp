@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cmath>
 #include <ctime>
 
 #include "jit/error.hpp"
@@ -25,10 +26,8 @@ constexpr std::array<TimeUnit, 4> time_units{{{"d", 86'400'000}, {"h", 3'600'000
 
 std::string show_bytes(int64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
-  double size = static_cast<double>(bytes) / 1024;
-  std::string_view prefixes = "KMGTPE";
-  for (; size >= 1024; size /= 1024) prefixes.remove_prefix(1);
-  return fmt::format("{:.1f} {}iB", size, prefixes[0]);
+  const int power = std::ilogb(bytes) / 10;
+  return fmt::format("{:.1f} {}iB", std::ldexp(bytes, -10 * power), std::string_view("KMGTPE")[power - 1]);
 }
 
 std::string show_age(int64_t time) {

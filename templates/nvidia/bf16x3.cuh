@@ -136,7 +136,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     run_converter(args);
   } else {
     run_consumer(args, maps, warpgroup,
-                 [&](Sums& sums, Stage& stage, u32 steps) { multiply_tile(sums, stage, x_origin(warpgroup), steps); });
+                 [&](Sums& sums, Stage& stage, u32 steps, TileStore&) { multiply_tile(sums, stage, x_origin(warpgroup), steps); });
   }
 }
 

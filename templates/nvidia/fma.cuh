@@ -113,7 +113,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     run_loader(args, maps);
   } else {
     run_consumer(args, maps, warpgroup,
-                 [&](Sums& sums, Stage& stage, u32 steps) { multiply_tile<Acc>(sums, stage, warpgroup, steps); });
+                 [&](Sums& sums, Stage& stage, u32 steps, TileStore&) { multiply_tile<Acc>(sums, stage, warpgroup, steps); });
   }
 }
 

@@ -93,11 +93,40 @@ GEMMJIT_INLINE u32 sums_at(u32 m, u32 n, u32 layer = 0) {
   return whole(shared_base() + sums_offset(m, n)) + layer * LAYER_BYTES;
 }
 
+constexpr u32 RUNS_DOWN = TILE_M / RUN;
+GEMMJIT_INLINE u32 run_at(u32 run) { return sums_at(run % RUNS_DOWN * RUN, run / RUNS_DOWN); }
+
+// Replaces this block's share of the runs with their totals over the cluster.
+template <int THREADS>
+GEMMJIT_INLINE void gather_share(Range<u32> share, u32 blocks) {
+  constexpr u32 PARTS = SPLIT_K == OPEN ? MOST_IN_CLUSTER : SPLIT_K;
+  constexpr u32 AT_ONCE = lesser<u32>(ceil_div(MOST_IN_CLUSTER, PARTS), ceil_div(RUNS_DOWN * TILE_N, PARTS * THREADS));
+#pragma unroll 1
+  for (u32 first = share.begin + threadIdx.x; first < share.end; first += AT_ONCE * THREADS) {
+    Run parts[AT_ONCE][PARTS];
+#pragma unroll
+    for (u32 i = 0; i < AT_ONCE; ++i) {
+      const u32 address = run_at(i == 0 || first + i * THREADS < share.end ? first + i * THREADS : first);
+#pragma unroll
+      for (u32 rank = 0; rank < PARTS; ++rank) {
+        if (rank < blocks) parts[i][rank] = bit_cast<Run>(load_from_cluster(in_block(address, rank)));
+      }
+    }
+#pragma unroll
+    for (u32 i = 0; i < AT_ONCE; ++i) {
+#pragma unroll
+      for (u32 rank = 1; rank < PARTS; ++rank) {
+        if (rank < blocks) add_run(parts[i][0], parts[i][rank]);
+      }
+      if (i == 0 || first + i * THREADS < share.end) store_shared(run_at(first + i * THREADS), parts[i][0]);
+    }
+  }
+}
+
 // Adds up the layers, and the blocks of a cluster that splits K, and delivers the result. Called by the first THREADS
 // threads, each after it has written its sums; any others have exited.
 template <int THREADS, int LAYERS>
 GEMMJIT_INLINE void deliver_shared_sums(const Epilogue& epilogue, const Work& work) {
-  constexpr u32 RUNS_DOWN = TILE_M / RUN;
   const u32 runs = RUNS_DOWN * static_cast<u32>(lesser<i64>(TILE_N, epilogue.shape.n - work.column));
   if constexpr (LAYERS > 1 || !IN_CLUSTER) {
     sync_threads(1, THREADS);
@@ -118,27 +147,15 @@ GEMMJIT_INLINE void deliver_shared_sums(const Epilogue& epilogue, const Work& wo
   if constexpr (IN_CLUSTER) {
     const u32 blocks = epilogue.shape.split_k;
     const Range<u32> share = share_of(runs, blocks, work.split);
-    const auto fetch = [&](Run(&parts)[MOST_IN_CLUSTER], u32 run) {
-      const u32 address = sums_at(run % RUNS_DOWN * RUN, run / RUNS_DOWN);
-#pragma unroll
-      for (u32 rank = 0; rank < MOST_IN_CLUSTER; ++rank) {
-        if (rank < blocks && run < share.end) parts[rank] = bit_cast<Run>(load_from_cluster(in_block(address, rank)));
-      }
-    };
-    sync_cluster();
-    Run parts[MOST_IN_CLUSTER];
-    fetch(parts, share.begin + threadIdx.x);
+    share_with_cluster();
+    gather_share<THREADS>(share, blocks);
+    signal_cluster();
 #pragma unroll 1
     for (u32 run = share.begin + threadIdx.x; run < share.end; run += THREADS) {
-      Run total = parts[0];
-#pragma unroll
-      for (u32 rank = 1; rank < MOST_IN_CLUSTER; ++rank) {
-        if (rank < blocks) add_run(total, parts[rank]);
-      }
-      fetch(parts, run + THREADS);
-      deliver(epilogue, work, total, run % RUNS_DOWN * RUN, run / RUNS_DOWN);
+      deliver(epilogue, work, load_shared<Run>(run_at(run)), run % RUNS_DOWN * RUN, run / RUNS_DOWN);
     }
-    meet_cluster();  // no block may leave while another reads its memory
+    __syncwarp();
+    wait_for_cluster();  // no block may leave while another reads its memory
   }
 }
 

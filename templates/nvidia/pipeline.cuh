@@ -34,7 +34,7 @@ constexpr u32 Y_OFFSET = ceil_div(Staged<X>::Layout::BYTES, 1024) * 1024;
 constexpr u32 CHUNK_BYTES = 8192;
 constexpr u32 CHUNKS_OFFSET = STAGES * STAGE_BYTES;
 constexpr u32 BARRIERS_OFFSET =
-    greater<u32>(CHUNKS_OFFSET + CONSUMERS * CHUNK_BUFFERS * CHUNK_BYTES, IN_CLUSTER ? LAYER_BYTES : 0);
+    greater<u32>(CHUNKS_OFFSET + CONSUMERS * STORE_BYTES, IN_CLUSTER ? LAYER_BYTES : 0);
 static_assert(Y_OFFSET + Staged<Y>::Layout::BYTES <= STAGE_BYTES && STAGE_BYTES % 1024 == 0);
 
 constexpr bool ANY_BY_TMA = Staged<X>::BY_TMA || Staged<Y>::BY_TMA;
@@ -92,7 +92,7 @@ GEMMJIT_INLINE void set_up_ring(const Maps& maps) {
   if constexpr (PAIR == 1) {
     __syncthreads();
   } else {
-    sync_cluster();
+    meet_cluster();
   }
 }
 
@@ -155,7 +155,7 @@ GEMMJIT_INLINE void copy_tile(const S& side, const Work& work, u32 k, u32 tile) 
   const int rows = lesser(static_cast<int>(side.rows - work.first<S>()), S::TILE);
   const int depth = ragged<K, TILE_K> ? static_cast<int>(side.k - k) : TILE_K;
   const int lines = (S::K_MAJOR ? rows : depth) - static_cast<int>(outer);
-  const auto* first = side.at(work.first<S>(), k, work.batch) + outer * side.ld + inner;
+  const auto* first = whole(side.at(work.first<S>(), k, work.batch) + outer * side.ld + inner);
   constexpr int AT_ONCE = lesser(PASSES, 8);
 #pragma unroll
   for (int panel = 0; panel < Layout::PANELS; ++panel) {

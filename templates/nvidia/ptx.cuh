@@ -16,6 +16,16 @@ GEMMJIT_INLINE u32 whole(u32 value) {
   return value;
 }
 
+// The same for a pointer, which also stays where it is: what follows from it is not worked out ahead of a loop.
+template <class T>
+GEMMJIT_INLINE const T* whole(const T* pointer) {
+  asm volatile("" : "+l"(pointer));
+  return pointer;
+}
+
+// Ends a case of an unrolled choice among registers, which the compiler would else turn into a load of local memory.
+GEMMJIT_INLINE void keep_case(int number) { asm volatile("" ::"r"(number)); }
+
 template <class T>
 GEMMJIT_INLINE T load_shared(u32 address) {
   Packet<u32, 4> v;
@@ -98,12 +108,23 @@ GEMMJIT_INLINE bool any_thread(u32 name, u32 threads, bool vote) {
 
 // Clusters.
 
-// Waits for every thread of the cluster that has not exited.
-GEMMJIT_INLINE void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+// The two halves of a barrier for every thread of the cluster that has not exited. It orders no stores.
+GEMMJIT_INLINE void signal_cluster() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+GEMMJIT_INLINE void wait_for_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
-// The same, without waiting for this thread's stores to be seen.
 GEMMJIT_INLINE void meet_cluster() {
-  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+  signal_cluster();
+  wait_for_cluster();
+}
+
+// Meets the cluster, which then sees what this thread has stored in its block's shared memory.
+GEMMJIT_INLINE void share_with_cluster() {
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+#else
+  asm volatile("fence.acq_rel.cluster;" ::: "memory");  // slower: it waits for global memory too
+#endif
+  meet_cluster();
 }
 
 GEMMJIT_INLINE u32 in_block(u32 address, u32 rank) {

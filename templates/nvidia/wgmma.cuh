@@ -26,7 +26,7 @@ GEMMJIT_INLINE void await(const Stage& stage) {
 
 // Keeps one stage's instructions in flight while it issues the next one's.
 template <class S>
-GEMMJIT_INLINE void multiply_plain(Sums& sums, Stage& stage, u32 first_x, u32 steps) {
+GEMMJIT_INLINE void multiply_plain(Sums& sums, Stage& stage, u32 first_x, u32 steps, TileStore& store) {
   Stage previous = stage;
 #pragma unroll 1
   for (u32 step = 0; step < steps; ++step) {
@@ -42,13 +42,14 @@ GEMMJIT_INLINE void multiply_plain(Sums& sums, Stage& stage, u32 first_x, u32 st
     if (step > 0) previous.release();
     previous = stage;
     stage.advance();
+    store.trickle();
   }
   wait_for_wgmmas<0>();
   if (steps > 0) previous.release();
 }
 
 template <class S>
-GEMMJIT_INLINE void multiply_promoted(Sums& sums, Stage& stage, u32 first_x, u32 steps) {
+GEMMJIT_INLINE void multiply_promoted(Sums& sums, Stage& stage, u32 first_x, u32 steps, TileStore& store) {
   Acc part[SUMS];
 #pragma unroll 1
   for (u32 step = 0; step < steps; ++step, stage.advance()) {
@@ -63,6 +64,7 @@ GEMMJIT_INLINE void multiply_promoted(Sums& sums, Stage& stage, u32 first_x, u32
               slice > 0);
       }
       commit_wgmmas();
+      if (block == 0) store.trickle();
       wait_for_wgmmas<0>();
       pin(part);
       if (block == BLOCKS - 1) stage.release();
@@ -100,7 +102,7 @@ GEMMJIT_INLINE void load_widened(u32 (&x)[SLICES][4], const Stage& stage, u32 fi
 
 // One warpgroup widens its fragments while the other's instructions run.
 template <class S>
-GEMMJIT_INLINE void multiply_widened(Sums& sums, Stage& stage, u32 first_x, u32 steps) {
+GEMMJIT_INLINE void multiply_widened(Sums& sums, Stage& stage, u32 first_x, u32 steps, TileStore& store) {
 #pragma unroll 1
   for (u32 step = 0; step < steps; ++step, stage.advance()) {
     await(stage);
@@ -114,20 +116,21 @@ GEMMJIT_INLINE void multiply_widened(Sums& sums, Stage& stage, u32 first_x, u32 
     for (int i = 0; i < SLICES * BLOCKS; ++i)
       wgmma(sums[i % BLOCKS], x[i % BLOCKS][i / BLOCKS], y_slice(stage, i / BLOCKS), true);
     commit_wgmmas();
+    store.trickle();
     wait_for_wgmmas<0>();
     stage.release();
   }
 }
 
-GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, u32 first_x, u32 steps) {
+GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, u32 first_x, u32 steps, TileStore& store) {
 #pragma unroll
   for (int block = 0; block < BLOCKS; ++block) pin(sums[block]);
   if constexpr (WIDENS) {
-    multiply_widened<X>(sums, stage, first_x, steps);
+    multiply_widened<X>(sums, stage, first_x, steps, store);
   } else if constexpr (PROMOTES) {
-    multiply_promoted<X>(sums, stage, first_x, steps);
+    multiply_promoted<X>(sums, stage, first_x, steps, store);
   } else {
-    multiply_plain<X>(sums, stage, first_x, steps);
+    multiply_plain<X>(sums, stage, first_x, steps, store);
   }
 #pragma unroll
   for (int block = 0; block < BLOCKS; ++block) pin(sums[block]);
@@ -142,7 +145,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     run_loader(args, maps);
   } else {
     run_consumer(args, maps, warpgroup,
-                 [&](Sums& sums, Stage& stage, u32 steps) { multiply_tile(sums, stage, x_origin(warpgroup), steps); });
+                 [&](Sums& sums, Stage& stage, u32 steps, TileStore& store) { multiply_tile(sums, stage, x_origin(warpgroup), steps, store); });
   }
 }
 

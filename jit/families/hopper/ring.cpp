@@ -14,6 +14,7 @@ constexpr int warpgroup = 128;
 constexpr int chunk_bytes = 8192;
 constexpr int barrier_bytes = 3 * 8;  // a stage
 constexpr int half_shared_bytes = 113 * 1024;
+constexpr int modest_shared_bytes = 195 * 1024;  // the next size below the largest that a compute unit sets aside
 
 // templates/nvidia/swizzle.cuh
 struct Swizzled {
@@ -30,6 +31,8 @@ Swizzled swizzled(int element, int inner, int outer) {
 
 bool by_tma(const Side& side) { return side.packed || side.operand.align == 16; }
 
+bool copies(const Problem& p, const Plan& plan) { return !by_tma(side_a(p, plan)) || !by_tma(side_b(p, plan)); }
+
 Swizzled staged(const Problem& p, const Plan& plan, const Side& side) {
   const bool k_major = side.k_major || (side.packed && is_eight_bit(p));
   return k_major ? swizzled(side.bytes, plan.tile_k, side.tile) : swizzled(side.bytes, side.tile, plan.tile_k);
@@ -42,6 +45,9 @@ struct Block {
   int stage_bytes = 0;
   int chunk_y = 0;  // rows of Y in a chunk of D that TMA stores; 0 if the threads store D
   int chunk_buffers = 0;
+  int held_chunks = 0;  // that wait in registers
+  bool by_columns = false;  // templates/nvidia/column_store.cuh
+  int store_bytes = 0;  // a consumer's shared memory for D
   int shared_bytes = 0;
   int resident = 1;        // blocks that fit on a compute unit
   int register_share = 1;  // the same, as far as the compiler is told
@@ -63,16 +69,36 @@ int chunk_y(const Problem& p, const Plan& plan) {
   return plan.swap == 0 && wide % widest == 32 ? 32 : widest;
 }
 
+// What a consumer needs to store unaligned columns in aligned packets; 0 if it does not.
+int column_store_bytes(const Problem& p, const Plan& plan) {
+  const int column = plan.tile_m / plan.waves_m * size_of(p.d.type);
+  if (plan.split_k > 1 || p.d.align == 16 || plan.swap == 0 || column > 512) return 0;
+  return static_cast<int>(round_up(int64_t{32} * (column + 16), 1024));
+}
+
+int store_bytes(const Problem& p, const Plan& plan, int buffers) {
+  return plan.in_cluster != 0 ? 0 : std::max(buffers * chunk_bytes, column_store_bytes(p, plan));
+}
+
+// As many as the buffers cannot take at once, and the registers can.
+int held_chunks(const Problem& p, const Plan& plan, const Needs& needs, const Block& block) {
+  if (!needs.trickles || block.chunk_y == 0) return 0;
+  const Side x = side_x(p, plan);
+  const int chunks = x.tile / 64 / x.waves * static_cast<int>(ceil_div(side_y(p, plan).tile, block.chunk_y));
+  constexpr int bookkeeping = 8;
+  const int spare = block.consumer_registers - needs.consumer_registers - bookkeeping;
+  return std::max(0, std::min(chunks - (block.chunk_buffers - 1), spare / (block.chunk_y * size_of(p.d.type) / 8)));
+}
+
 // Leaves the consumers all the registers that the others can spare.
 bool share_registers(Block& block, const Problem& p, const Plan& plan, const Needs& needs, int resident) {
   const int at_start = std::min(240, 65536 / (block.threads * resident) / 8 * 8);
   const int pool = at_start * (block.threads / warpgroup) - needs.converter_registers;
   block.consumer_registers = 0;
   if (at_start < needs.instruction_registers) return false;
-  const bool copies = !by_tma(side_a(p, plan)) || !by_tma(side_b(p, plan));
   block.register_share = resident;
   for (const int loader : {56, 40, 24}) {
-    if (loader == (copies ? 24 : 56)) continue;
+    if (loader == (copies(p, plan) ? 24 : 56)) continue;
     block.loader_registers = loader;
     block.consumer_registers = std::min(240, (pool - loader) / block.consumers / 8 * 8);
     if (block.consumer_registers >= needs.consumer_registers + (loader == 56 ? 16 : 0)) return true;
@@ -83,10 +109,11 @@ bool share_registers(Block& block, const Problem& p, const Plan& plan, const Nee
 Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
   Block block{.consumers = plan.waves_m * plan.waves_n,
               .stage_bytes = stage_bytes(p, plan, needs),
-              .chunk_y = chunk_y(p, plan)};
+              .chunk_y = chunk_y(p, plan),
+ .by_columns = column_store_bytes(p, plan) != 0};
   block.threads = (block.consumers + (needs.converter_registers > 0 ? 2 : 1)) * warpgroup;
   const auto shared_bytes = [&](int buffers) {
-    const int ring = plan.stages * block.stage_bytes + block.consumers * buffers * chunk_bytes;
+    const int ring = plan.stages * block.stage_bytes + block.consumers * store_bytes(p, plan, buffers);
     return std::max(ring, plan.in_cluster != 0 ? sums_bytes(p, plan) : 0) + plan.stages * barrier_bytes;
   };
   block.chunk_buffers = plan.in_cluster != 0 ? 0 : 2;
@@ -97,13 +124,15 @@ Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
     share_registers(block, p, plan, needs, 1);
   }
   // What the stages leave goes to D, up to a whole tile, so that the consumers need not wait for its stores.
-  const int room = block.resident == 2 ? half_shared_bytes : most_shared_bytes;
+  const int room = block.resident == 2 ? half_shared_bytes : copies(p, plan) ? modest_shared_bytes : most_shared_bytes;
   const int tile_bytes = sums_per_thread(plan) * warpgroup * size_of(p.d.type);
   while (block.chunk_y != 0 && (block.chunk_buffers - 1) * chunk_bytes < tile_bytes &&
          shared_bytes(block.chunk_buffers + 1) <= room) {
     ++block.chunk_buffers;
   }
+  block.store_bytes = store_bytes(p, plan, block.chunk_buffers);
   block.shared_bytes = shared_bytes(block.chunk_buffers);
+  block.held_chunks = held_chunks(p, plan, needs, block);
   return block;
 }
 
@@ -111,15 +140,20 @@ Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
 std::vector<int> ring_depths(const Problem& p, const Plan& plan, const Needs& needs) {
   constexpr int most_stages = 16;
   const int others =
-      (plan.in_cluster != 0 ? 0 : plan.waves_m * plan.waves_n * 2 * chunk_bytes) + most_stages * barrier_bytes;
+      plan.waves_m * plan.waves_n * store_bytes(p, plan, 2) + most_stages * barrier_bytes;
   const int bytes = stage_bytes(p, plan, needs);
   const int half = std::min(most_stages, (half_shared_bytes - others) / bytes);
   const int whole = std::min(most_stages, (most_shared_bytes - others) / bytes);
   Plan halved = plan;
   halved.stages = half;
-  if (half < 2 || block_of(p, halved, needs).resident == 1) return {whole};
-  if (half >= 8) return {half};
-  return {half, whole};
+  std::vector<int> depths;
+  if (half >= 2 && block_of(p, halved, needs).resident == 2) depths.push_back(half);
+  if (!depths.empty() && half >= 8) return depths;
+  depths.push_back(whole);
+  // Copies in flight wait in the L1 cache, which has what shared memory leaves.
+  const int modest = (modest_shared_bytes - others) / bytes;
+  if (copies(p, plan) && modest >= 2 && modest < whole) depths.push_back(modest);
+  return depths;
 }
 
 TensorMap map_of(Buffer buffer, int element, Extent extent, int64_t pitch, int64_t matrix, int64_t batch,
@@ -287,10 +321,11 @@ std::string ring_definitions(const Problem& p, const Plan& plan, const Needs& ne
   return common_definitions(plan, needs.converter_registers > 0, block.register_share) +
          fmt::format(
              "constexpr int LOADER_REGISTERS = {}, CONVERTER_REGISTERS = {}, CONSUMER_REGISTERS = {};\n"
-             "constexpr int STAGE_BYTES = {}, CHUNK_BUFFERS = {}, CHUNK_Y = {};\n"
+             "constexpr int STAGE_BYTES = {}, STORE_BYTES = {}, CHUNK_BUFFERS = {}, CHUNK_Y = {}, HELD_CHUNKS = {};\n"
+"constexpr bool BY_COLUMNS = {};\n"
              "#define GEMMJIT_MAP_PARAMETERS {}{}{}\n#define GEMMJIT_MAPS {}, {}, {}\n",
              block.loader_registers, needs.converter_registers, block.consumer_registers, block.stage_bytes,
-             block.chunk_buffers, block.chunk_y, map(a, "a"), map(b, "b"), map(d, "d"), address(a, "a"),
+             block.store_bytes, block.chunk_buffers, block.chunk_y, block.held_chunks, block.by_columns, map(a, "a"), map(b, "b"), map(d, "d"), address(a, "a"),
              address(b, "b"), address(d, "d"));
 }
 

@@ -10,6 +10,7 @@ struct Needs {
   int consumer_registers = 0;
   int instruction_registers = 0;  // of its widest instruction, which must fit in what a thread starts with
   int converter_registers = 0;  // 0: there is no converter
+  bool trickles = false;  // whether finished chunks of D may wait in registers while it multiplies
   int y_bytes = 0;              // if Y takes more of a stage once converted
 };
 

@@ -20,7 +20,7 @@ Needs needs(const Problem& p, const Plan& plan) {
   const int sums = sums_per_thread(plan);
   const int wide = side_y(p, plan).tile;
   const int fragments = widens(p) ? 2 * sums / wide * plan.tile_k / 4 : 0;
-  return {.consumer_registers = sums + 32 + fragments + (promotes(p) ? wide / 2 : 0), .instruction_registers = wide / 2 + (widens(p) ? 30 : 26)};
+  return {.consumer_registers = sums + 32 + fragments + (promotes(p) ? wide / 2 : 0), .instruction_registers = wide / 2 + (widens(p) ? 30 : 26), .trickles = true};
 }
 
 std::vector<Plan> candidates(const Problem& p, const Target& target) {
@@ -33,10 +33,16 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
     for (const Rows x : {Rows{64, 1, 0}, Rows{128, 1, 64}, Rows{128, 2, 64}, Rows{192, 3, 128}, Rows{256, 2, 128}}) {
       if (!is_needed(x.previous, swap != 0 ? p.n : p.m)) continue;
       int previous = 0;
-      for (const int y : {8, 16, 32, 64, 96, 128, 160, 192, 200, 224, 256}) {
+      for (const int y : {8, 16, 32, 64, 96, 128, 160, 192, 200, 208, 224, 256}) {
         if (!is_needed(previous, swap != 0 ? p.m : p.n)) break;
         previous = y;
+        // Tiles that cut a sector of D in two are slow to store.
+        if (y > 8 && y % 16 != 0 && swap != 0 && y < p.m) continue;
         add_ring_plans(plans, p, target, oriented(swap, x.tile, y, line_depth(p), x.waves), needs);
+        // A narrow tile's stage is over so soon that waiting for it counts.
+        if (y <= 32 && p.k >= 512 && !is_eight_bit(p)) {
+          add_ring_plans(plans, p, target, oriented(swap, x.tile, y, 2 * line_depth(p), x.waves), needs);
+        }
       }
     }
   }

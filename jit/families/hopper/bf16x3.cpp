@@ -53,11 +53,15 @@ Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
   const double blocks = x.tile / 64.0;
   const double block_us = 12 * y.tile / 2.0 * cost::cycle * cost::bf16x3_tensor;
   // Instructions of one scheduler: splitting X and Y, and adding each block's sums.
-  const double issue = (blocks * (120 + y.tile / 2.0) + 2.0 * y.tile) * cost::cycle * cost::bf16x3_issue;
-  const double consumer = blocks / x.waves * (block_us + cost::bf16x3_block);
-  const double converter = cost::bf16x3_convert + cost::bf16x3_convert_row * static_cast<double>(round_up(y.tile, 32));
+  const double converted = static_cast<double>(round_up(y.tile, 32)) * (y.k_major ? 1 : cost::bf16x3_y_across);
+  const double block_issue = cost::bf16x3_split * (x.k_major ? 1 : cost::bf16x3_x_across) + y.tile * cost::bf16x3_add;
+  const double issue = blocks * block_issue + converted * cost::bf16x3_split_row;
+  const double consumer = blocks / x.waves * (block_us + cost::bf16x3_block + block_issue * cost::bf16x3_lone);
+  const double converter = cost::bf16x3_convert + cost::bf16x3_convert_row * converted;
+  // Splitting also takes shared memory and power from the tensor cores.
+  const double shared = overlapped({blocks * block_us + issue * cost::bf16x3_contention, issue});
   return ring_estimate(p, target, plan, needs(p, plan),
-                       {.shared = overlapped({blocks * block_us, issue}), .serial = std::max(consumer, converter)});
+                       {.shared = shared, .serial = overlapped({consumer, converter}), .start = cost::bf16x3_start + cost::bf16x3_first_convert * converter});
 }
 
 Schedule schedule(const Problem& p, const Target& target, const Plan& plan) {

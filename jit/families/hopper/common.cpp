@@ -198,20 +198,30 @@ int usable_units(const Target& target, const Plan& plan, int resident) {
   return std::max(plan.split_k, (target.units - 12) * blocks / (group * resident));
 }
 
-double memory_us(const Problem& p, const Target& target, const Plan& plan, int k_at_once, double short_lines) {
-  const auto slowed = [&](double bytes, int64_t piece, int64_t line, int element) {
-    return piece >= line ? bytes : bytes * (1 + short_lines * 128 / static_cast<double>(piece * element));
+double memory_us(const Problem& p, const Target& target, const Plan& plan, const Pieces& pieces) {
+  const auto slowed = [&](double bytes, int64_t piece, int64_t line, int element, double loss) {
+    return piece >= line ? bytes : bytes * (1 + loss * 128 / static_cast<double>(piece * element));
   };
-  double bytes = 0;
+  double us = 0;
   for (const Side& side : {side_a(p, plan), side_b(p, plan)}) {
-    bytes += slowed(operand_bytes(p, side), side.k_major ? k_at_once : side.tile, side.k_major ? p.k : side.rows,
-                    side.bytes);
+    const double bytes = operand_bytes(p, side);
+    us += (side.k_major ? slowed(bytes, pieces.k, p.k, side.bytes, pieces.short_lines)
+                        : slowed(bytes, side.tile, side.rows, side.bytes, cost::short_columns)) / cost::read_bytes_per_us;
+    // What does not stay in the L2 cache until the last tile that needs it is read again.
+    const int64_t readers = side.is_a ? ceil_div(p.n, plan.tile_n) : ceil_div(p.m, plan.tile_m);
+    us += bytes * (1 - 1 / static_cast<double>(readers)) * cost::read_again / cost::read_bytes_per_us;
   }
-  bytes += slowed(static_cast<double>(p.m * p.n * p.batch) * size_of(p.d.type), plan.tile_m, p.m, size_of(p.d.type));
-  return bytes / (cost::dram_bytes_per_us * target.units / h100_units);
+  const int element = size_of(p.d.type);
+  const double written = static_cast<double>(p.m * p.n * p.batch) * element;
+  // Writing part of a sector is slow. Columns that are whole and lie end to end leave no such parts.
+  const bool joined = pieces.rows_of_d >= p.m && p.d.ld == p.m;
+  const bool cuts = !joined && (p.d.ld * element % 32 != 0 || plan.tile_m * element % 32 != 0);
+  const double cut_sectors = cuts && !to_scratch(plan) ? written / static_cast<double>(std::min<int64_t>(pieces.rows_of_d, p.m) * element) : 0;
+  us += slowed(written, plan.tile_m, p.m, element, cost::short_writes) / cost::written_bytes_per_us + cut_sectors * cost::cut_sector;
+  return us * h100_units / target.units;
 }
 
-double surrounding_us(const Problem& p, const Plan& plan) {
+double surrounding_us(const Problem& p, const Plan& plan, int threads) {
   double us = 0;
   if (plan.pack != 0) {
     const int64_t bytes = packed(p, plan, side_a(p, plan)).bytes + packed(p, plan, side_b(p, plan)).bytes;
@@ -222,10 +232,17 @@ double surrounding_us(const Problem& p, const Plan& plan) {
           static_cast<double>(partial_bytes(p, plan)) / cost::partial_bytes_per_us;
   }
   if (plan.in_cluster != 0) {
-    us += cost::cluster_meeting + cost::cluster_per_block * plan.split_k +
-          cost::cluster_per_sum * plan.tile_m * plan.tile_n;
+    const double sums = 1.0 * plan.tile_m * static_cast<double>(std::min<int64_t>(plan.tile_n, p.n));
+    const double passes = std::ceil(sums / (4.0 * plan.split_k * threads));
+    us += cost::cluster_meeting + cost::cluster_per_block * plan.split_k + cost::cluster_per_sum * sums +
+          passes * (cost::cluster_pass + cost::cluster_narrow_pass / std::min(4, store_width(p)));
   }
   return us;
+}
+
+double activation_us(const Problem& p) {
+  constexpr double two_of_sixteen_units = 2 * cost::cycle / 16;
+  return p.epilogue.activation == Activation::gelu || p.epilogue.activation == Activation::silu ? two_of_sixteen_units : 0;
 }
 
 double tile_use(const Problem& p, const Plan& plan) {

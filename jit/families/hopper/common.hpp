@@ -81,11 +81,21 @@ double overlapped(std::initializer_list<double> times);
 // Compute units that clusters of this size can use: a cluster cannot span two of the card's groups of 16 or 18.
 int usable_units(const Target& target, const Plan& plan, int resident);
 
-// Moving each operand once. Lines read or written in short pieces lose `short_lines` of that at 128 bytes.
-double memory_us(const Problem& p, const Target& target, const Plan& plan, int k_at_once, double short_lines);
+// How a kernel takes the lines of its matrices.
+struct Pieces {
+  int k;               // read at once
+  int rows_of_d;       // written at once
+  double short_lines;  // the share of time lost when that comes to 128 bytes
+};
 
-// Packing, and adding up the parts of K.
-double surrounding_us(const Problem& p, const Plan& plan);
+// Moving each operand once.
+double memory_us(const Problem& p, const Target& target, const Plan& plan, const Pieces& pieces);
+
+// Packing, and adding up the parts of K, where so many of a block's threads hold sums.
+double surrounding_us(const Problem& p, const Plan& plan, int threads);
+
+// For each element, on one compute unit.
+double activation_us(const Problem& p);
 
 double tile_use(const Problem& p, const Plan& plan);
 

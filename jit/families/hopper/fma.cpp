@@ -49,15 +49,15 @@ Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
   const int consumers = x.waves * y.waves;
   // For each k: a thread's multiply-adds, and its loads of four k of a row or two rows of a k.
   const auto loads = [](const Side& side, double lanes) {
-    return side.tile / lanes / side.waves / (side.k_major ? 4 : 2);
+    return side.tile / lanes / side.waves * (side.k_major ? 0.25 : cost::fma_across);
   };
   const double sums = sums_per_thread(plan);
-  const double feeding = cost::fma_load * (loads(x, 32) + loads(y, 4));
+  const double feeding = cost::fma_load * (loads(x, 32) * cost::fma_x_load + loads(y, 4));
   const double cycles =
-      p.a.type == Type::f64 ? overlapped({sums * cost::dmma_issue, feeding}) : sums * cost::fma_issue + feeding;
+      p.a.type == Type::f64 ? overlapped({sums * cost::dmma_issue + feeding * cost::dmma_contention, feeding * cost::dmma_load}) : sums * cost::fma_issue + feeding;
   const double consumer = cycles * plan.tile_k * cost::cycle;
   return ring_estimate(p, target, plan, needs(p, plan),
-                       {.shared = consumer * consumers, .serial = consumer * cost::fma_lone});
+                       {.shared = consumer * consumers, .serial = consumer * cost::fma_lone, .start = cost::fma_start});
 }
 
 Schedule schedule(const Problem& p, const Target& target, const Plan& plan) {

@@ -12,12 +12,14 @@ struct WarpWork {
   int shared_bytes = 0;
   int k_stride = 1;        // K tiles from one of its steps to the next
   double sectors = 0;      // in a step: 32-byte sectors that its loads touch,
+  double lines = 0;  // cache lines that they touch,
   double issue = 0;        // and cycles of its scheduler
+  double start = 0;  // microseconds, for the family's own setting up
   double store_issue = 0;  // cycles to store its own sums, if it does
 };
 
 // Adds one operand's loads for a step: `rows` by `depth` elements over the warp, each lane taking runs of `run`.
-void add_loads(WarpWork& work, const Side& side, int rows, int depth, int run, int lane_elements);
+void add_loads(WarpWork& work, const Problem& p, const Side& side, int rows, int depth, int run, int lane_elements);
 
 // Blocks that the compiler is to leave room for on a compute unit.
 int resident_blocks(const WarpWork& work);

@@ -185,9 +185,17 @@ TensorMap operand_map(const Problem& p, const Plan& plan, const Side& side) {
 // Microseconds that the loader spends on one operand's part of a stage.
 double loader_us(const Problem& p, const Plan& plan, const Side& side) {
   const Swizzled layout = staged(p, plan, side);
-  if (by_tma(side)) return layout.panels * cost::ring_box;
-  return (side.operand.align >= 4 ? cost::ring_copy : cost::ring_plain_copy) * layout.bytes() /
-         (side.operand.align * warpgroup);
+  const double lines = static_cast<double>(side.k_major ? std::min<int64_t>(layout.outer, side.rows) : layout.outer);
+  if (by_tma(side)) {
+    // A line that straddles sectors, or cache lines, takes TMA longer.
+    const int64_t pitch = side.packed ? 128 : side.operand.ld * side.bytes;
+    const double line = pitch % 32 != 0 ? cost::ring_odd_line : pitch % 128 != 0 ? cost::ring_split_line : cost::ring_line;
+    return layout.panels * (cost::ring_box + layout.outer * cost::ring_box_line + lines * line) / (side.shared ? 2 : 1);
+  }
+  const int64_t panels = side.k_major ? layout.panels : std::min<int64_t>(layout.panels, ceil_div(side.rows * side.bytes, layout.span));
+  const double passes = static_cast<double>(panels) * layout.span / (side.operand.align * warpgroup);
+  if (side.operand.align >= 4) return passes * (lines * cost::ring_copy + layout.outer * cost::ring_copy_pass) + static_cast<double>(panels) * lines * cost::ring_copied_line;
+  return cost::ring_plain_wait + passes * (lines * cost::ring_plain_copy + layout.outer * cost::ring_plain_pass);
 }
 
 double fetched_bytes(const Problem& p, const Plan& plan, const Side& side) {
@@ -195,12 +203,28 @@ double fetched_bytes(const Problem& p, const Plan& plan, const Side& side) {
   return static_cast<double>(elements * side.bytes) / (side.shared ? 2 : 1);
 }
 
+// Rows of a column of D that are stored together.
+int store_rows(const Problem& p, const Plan& plan, const Block& block) {
+  if (block.by_columns || plan.in_cluster != 0) return plan.tile_m;
+  if (plan.swap == 0) return 64;
+  return block.chunk_y != 0 ? block.chunk_y : std::min(plan.tile_m, 128 / size_of(accumulator(p)));
+}
+
+// For one tile, as far as the consumers wait for it.
 double store_us(const Problem& p, const Plan& plan, const Block& block) {
-  const double elements = 1.0 * plan.tile_m * plan.tile_n;
   if (plan.in_cluster != 0) return 0;
-  if (block.chunk_y != 0) return elements * cost::ring_tma_store * size_of(p.d.type) / 2;
+  const double elements = 1.0 * plan.tile_m * plan.tile_n;
+  const double inside = static_cast<double>(p.m * p.n * p.batch) / static_cast<double>(tile_count(p, plan));
+  const double bytes = inside * size_of(p.d.type);
+  const double lone = block.consumers == 1 ? cost::ring_lone_store : 1;
+  const double finish = elements * (cost::ring_finish + activation_us(p)) * lone;
+  if (block.chunk_y != 0) {
+    const double chunks = elements / (64 * block.chunk_y * block.consumers) - block.held_chunks;
+    return finish + chunks * cost::ring_chunk;
+  }
+  if (block.by_columns) return finish + (elements * cost::ring_column_store + bytes * cost::ring_stored_byte) * lone;
   const int width = plan.split_k > 1 ? 4 : std::min(4, store_width(p));
-  return elements * (cost::ring_thread_store + cost::ring_narrow_store * (1.0 / width - 0.25));
+  return finish + (elements * cost::ring_thread_store + inside * cost::ring_narrow_store / width) * lone;
 }
 
 }  // namespace
@@ -262,29 +286,42 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
   const Side b = side_b(p, plan);
   const int64_t tiles = tile_count(p, plan) * plan.split_k;
   const int units = usable_units(target, plan, block.resident);
-  const auto tiles_each = static_cast<double>(ceil_div(tiles, units));
   const auto steps = static_cast<double>(step_count(p, plan));
-  // Two blocks on a compute unit hide each other's waits.
-  const double together = std::min<double>(block.resident, tiles_each);
-
-  const double fetch = (fetched_bytes(p, plan, a) + fetched_bytes(p, plan, b)) / cost::unit_bytes_per_us;
+  const double fetched = fetched_bytes(p, plan, a) + fetched_bytes(p, plan, b);
   const double loader = loader_us(p, plan, a) + loader_us(p, plan, b);
-  const double refill = steps * tiles_each > plan.stages * together ? cost::ring_latency / (plan.stages - 1) : 0;
-  double step_us = overlapped({step.shared, fetch, std::max({step.serial, loader, refill}) / together});
-  if (plan.cluster_m * plan.cluster_n == 1) step_us *= 1 + cost::ring_unpaired;
   const double store = cost::ring_per_tile + store_us(p, plan, block);
-  const double busy = tiles_each * (steps * step_us + store / together);
+  const double memory = memory_us(p, target, plan, {plan.tile_k, store_rows(p, plan, block), cost::ring_short_lines});
+  const int64_t waves = ceil_div(tiles, units);
+  // Two blocks on a compute unit hide each other's waits.
+  const double together = block.resident == 2 && waves > 1 ? cost::ring_together : 1;
+  const bool refills = steps * static_cast<double>(waves) > plan.stages * together;
+  const double refill = refills ? cost::ring_latency / (plan.stages - 1) : 0;
+  const double unpaired = plan.cluster_m * plan.cluster_n == 1 ? 1 : cost::ring_paired;
 
-  const double memory = memory_us(p, target, plan, plan.tile_k, cost::ring_short_lines);
-  const double start = cost::ring_launch + (block.resident == 1 ? cost::ring_late_start : 0) + std::max(fetch, loader);
-  const double around = start + surrounding_us(p, plan);
-  const double work = overlapped({busy, memory + cost::ring_tail * (step_us + store)});
+  // One step, and one tile, while so many compute units have a tile.
+  const auto step_us = [&](int64_t working) {
+    const double share = static_cast<double>(working) / target.units;
+    const double fetch = fetched * overlapped({1 / cost::unit_bytes_per_us, share / cost::l2_bytes_per_us});
+    const double throttled = step.shared * (1 + cost::ring_throttle * share);
+    return overlapped({throttled, fetch, loader / (copies(p, plan) ? 1 : together), overlapped({step.serial, refill}) / together}) * unpaired;
+  };
+  const auto wave_us = [&](int64_t working) {
+    return overlapped({steps * step_us(working) + store / (together * together), memory * static_cast<double>(working) / static_cast<double>(tiles)});
+  };
+  const int64_t last = tiles - (waves - 1) * units;
+  const double work = static_cast<double>(waves - 1) * wave_us(units) + wave_us(last);
+  const double busy = static_cast<double>(waves) * (steps * step.shared + store);
+
+  // Nothing hides the first stage's way in, or the last tile's way out.
+  const double ends = cost::ring_first_step * std::max(step.serial, step.shared) + cost::ring_first_load * loader + cost::ring_first_byte * fetched +
+                      cost::ring_last_store * store + (plan.in_cluster != 0 ? 0 : cost::ring_last_sum * plan.tile_m * plan.tile_n);
+  const double around = cost::ring_launch + step.start + (block.resident == 1 ? cost::ring_late_start : 0) + ends + surrounding_us(p, plan, block.consumers * warpgroup);
   return {.us = around + work,
           .bound = around > work   ? "latency"
                    : busy > memory ? "compute"
                                    : "memory",
           .tile_use = tile_use(p, plan),
-          .wave_fill = static_cast<double>(tiles) / (tiles_each * target.units),
+          .wave_fill = static_cast<double>(tiles) / static_cast<double>(waves * target.units),
           .occupancy = block.resident};
 }
 

@@ -18,6 +18,7 @@ struct Needs {
 struct StepCost {
   double shared = 0;  // of the compute unit, however many blocks it holds
   double serial = 0;  // of a block that is alone
+  double start = 0;  // once, for the family's own setting up
 };
 
 // The sums that each consumer thread holds.

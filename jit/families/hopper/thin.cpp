@@ -21,16 +21,17 @@ WarpWork work_of(const Problem& p, const Plan& plan) {
   WarpWork work{.threads = plan.waves_m * plan.waves_n * plan.waves_k,
                 .registers = std::max(64, (rows * columns + plan.stages * (rows + columns) * depth) * words + 36),
                 .shared_bytes = stores_own ? 0 : sums_bytes(p, plan),
-                .issue = cost::thin_fma * words * depth * (rows * columns + (widest(p) < 4 ? rows + columns : 0)),
-                .store_issue = stores_own ? cost::thin_store * columns * rows / width : 0};
+                .issue = cost::thin_fma * words * depth * (rows * columns + (widest(p) < 4 ? cost::thin_widen * (rows + columns) : 0)),
+                .start = cost::thin_launch,
+.store_issue = stores_own ? columns * rows * (cost::thin_store / width + cost::thin_finish) : 0};
   const Side a = side_a(p, plan);
   const Side b = side_b(p, plan);
   const bool k_first = plan.tile_m >= plan.tile_n ? a.k_major : b.k_major;
   const int lanes_k = k_first ? std::min(32, plan.waves_k) : std::max(1, 32 / (plan.waves_m * plan.waves_n));
   const int lanes_m = std::min(32 / lanes_k, plan.waves_m);
   const int k_run = std::min(depth, 16 / widest(p));
-  add_loads(work, a, rows * lanes_m, depth * lanes_k, a.k_major ? k_run : width, rows * depth);
-  add_loads(work, b, columns * std::max(1, 32 / lanes_k / lanes_m), depth * lanes_k,
+  add_loads(work, p, a, rows * lanes_m, depth * lanes_k, a.k_major ? k_run : width, rows * depth);
+  add_loads(work, p, b, columns * std::max(1, 32 / lanes_k / lanes_m), depth * lanes_k,
             b.k_major ? k_run : std::min(columns, 16 / b.bytes), columns * depth);
   return work;
 }

@@ -73,9 +73,11 @@ Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
   const double tensor = instructions * y.tile / 2;
   const double bytes = instructions * 32 * (y.tile + 32 * x.bytes * 2.0 / y.bytes) +
                        plan.tile_k * (x.tile * x.bytes + y.tile * y.bytes) / 2.0;
-  const double shared = overlapped({tensor, bytes / 128 * cost::wgmma_shared_cycles}) * cost::cycle;
-  const double waits =
-      widens(p) || promotes(p) ? shared / x.waves + cost::wgmma_serial * blocks / x.waves : cost::wgmma_step;
+  const double shared = overlapped({tensor * (promotes(p) ? cost::wgmma_promoted : widens(p) ? cost::wgmma_widened : cost::wgmma_tensor), bytes / 128 * cost::wgmma_shared_cycles}) * cost::cycle;
+  const double own = 1.0 * blocks / x.waves;
+  double waits = cost::wgmma_step + instructions / x.waves * cost::wgmma_instruction;
+  if (widens(p)) waits += shared / x.waves + own * plan.tile_k / 64 * (x.k_major ? cost::wgmma_widen_rows : cost::wgmma_widen_columns);
+  if (promotes(p)) waits += shared / x.waves + own * (cost::wgmma_promote + y.tile * cost::wgmma_promote_column);
   return ring_estimate(p, target, plan, needs(p, plan), {.shared = shared, .serial = waits});
 }
 

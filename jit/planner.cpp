@@ -22,12 +22,6 @@ std::vector<Candidate> ranked(const Problem& problem, const Target& target) {
   return all;
 }
 
-// The knobs that decide in what order the products of one element are added.
-auto summation_order(const Plan& plan) {
-  return std::tie(plan.family, plan.tile_k, plan.split_k, plan.waves_k, plan.mma_m, plan.mma_n, plan.mma_k,
-                  plan.mma_blocks);
-}
-
 // The plan whose order of summation a batch-invariant problem keeps to. It is chosen with everything that follows n
 // held fixed, and does not split K, which would stop fitting in scratch memory as n grows.
 Plan invariant_anchor(Problem problem, const Target& target) {
@@ -46,11 +40,18 @@ Plan invariant_anchor(Problem problem, const Target& target) {
 
 }  // namespace
 
+bool adds_alike(const Plan& first, const Plan& second) {
+  const auto order = [](const Plan& plan) {
+    return std::tie(plan.family, plan.tile_k, plan.split_k, plan.in_cluster, plan.waves_k, plan.mma_m, plan.mma_n, plan.mma_k, plan.mma_blocks);
+  };
+  return order(first) == order(second);
+}
+
 std::vector<Candidate> candidates(const Problem& problem, const Target& target) {
   std::vector<Candidate> all = ranked(problem, target);
   if (problem.batch_invariant) {
     const Plan anchor = invariant_anchor(problem, target);
-    std::erase_if(all, [&](const Candidate& c) { return summation_order(c.plan) != summation_order(anchor); });
+    std::erase_if(all, [&](const Candidate& c) { return !adds_alike(c.plan, anchor); });
     if (all.empty() && anchor.family->refusal(problem, target, anchor).empty()) {
       all.push_back({anchor, estimate(problem, target, anchor)});
     }
@@ -66,7 +67,7 @@ Plan choose_plan(const Problem& problem, const Target& target) { return candidat
 
 std::string_view refusal(const Problem& problem, const Target& target, const Plan& plan) {
   if (plan.tile_m < 1 || plan.tile_n < 1 || plan.tile_k < 1) return "the plan names no tile";
-  if (problem.batch_invariant && summation_order(plan) != summation_order(invariant_anchor(problem, target))) {
+  if (problem.batch_invariant && !adds_alike(plan, invariant_anchor(problem, target))) {
     return "it does not add in the order that batch_invariant keeps to";
   }
   return plan.family->refusal(problem, target, plan);

@@ -22,6 +22,9 @@ Plan choose_plan(const Problem& problem, const Target& target);
 // Why the plan cannot compute the problem; empty if it can.
 std::string_view refusal(const Problem& problem, const Target& target, const Plan& plan);
 
+// Whether two plans add each element's products in the same order, and so give the same bits.
+bool adds_alike(const Plan& first, const Plan& second);
+
 // These two need a plan that is not refused.
 Estimate estimate(const Problem& problem, const Target& target, const Plan& plan);
 Schedule schedule(const Problem& problem, const Target& target, const Plan& plan);

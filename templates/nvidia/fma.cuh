@@ -99,6 +99,7 @@ GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, u32 consumer, u32 st
         multiply_by_fma<T>(sums, stage.address(), consumer, eight);
       }
     }
+    fence_async();  // or TMA could overwrite the stage while loads from it are still queued
     __syncwarp();
     stage.release();
   }

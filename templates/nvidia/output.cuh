@@ -106,10 +106,12 @@ GEMMJIT_INLINE void gather_share(Range<u32> share, u32 blocks) {
     Run parts[AT_ONCE][PARTS];
 #pragma unroll
     for (u32 i = 0; i < AT_ONCE; ++i) {
-      const u32 address = run_at(i == 0 || first + i * THREADS < share.end ? first + i * THREADS : first);
+      const u32 address = run_at(first + i * THREADS);
+      // Nothing would wait for a load that is not used, and the other block could be gone before it arrives.
+      const bool used = i == 0 || first + i * THREADS < share.end;
 #pragma unroll
       for (u32 rank = 0; rank < PARTS; ++rank) {
-        if (rank < blocks) parts[i][rank] = bit_cast<Run>(load_from_cluster(in_block(address, rank)));
+        if (used && rank < blocks) parts[i][rank] = bit_cast<Run>(load_from_cluster(in_block(address, rank)));
       }
     }
 #pragma unroll

@@ -24,6 +24,13 @@ struct Staged {
   using Layout = Swizzled<S::BYTES, K_MAJOR ? TILE_K : S::TILE, K_MAJOR ? S::TILE : TILE_K>;
   static_assert(BY_TMA || !SHARED);
 
+  // TMA is slow to fill lines beyond a matrix with zeros, so the box of one with few rows is no taller than it is.
+  static GEMMJIT_INLINE u32 tma_bytes(const S& side) {
+    if constexpr (!BY_TMA) return 0;
+    if constexpr (!K_MAJOR || SHARED || IN_TERMS) return Layout::BYTES;
+    return Layout::BYTES / S::TILE * static_cast<u32>(lesser<i64>(side.rows, S::TILE));
+  }
+
   static GEMMJIT_INLINE u64 descriptor(u32 address, u32 row, u32 k) {
     return K_MAJOR ? Layout::descriptor(address, k, row) : Layout::descriptor(address, row, k);
   }
@@ -199,8 +206,6 @@ GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
   if constexpr (ALL_BY_TMA) {
     if (uniform(threadIdx.x / 32 % 4) != 0 || !elect_one()) return;
   }
-  constexpr u32 TMA_BYTES =
-      (Staged<X>::BY_TMA ? Staged<X>::Layout::BYTES : 0) + (Staged<Y>::BY_TMA ? Staged<Y>::Layout::BYTES : 0);
   constexpr bool THROUGH_REGISTERS = (!Staged<X>::BY_TMA && X::ALIGN < 4) || (!Staged<Y>::BY_TMA && Y::ALIGN < 4);
   wait_for_earlier_kernels();
   const Epilogue epilogue(args);
@@ -212,7 +217,7 @@ GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
       const u32 k = step * TILE_K;
       wait_barrier(stage.emptied(), stage.phase ^ 1);
       if (ANY_BY_TMA && (ALL_BY_TMA || threadIdx.x % WARPGROUP == 0)) {
-        arrive_expecting(stage.loaded(), TMA_BYTES);
+        arrive_expecting(stage.loaded(), Staged<X>::tma_bytes(x) + Staged<Y>::tma_bytes(y));
         if constexpr (Staged<X>::BY_TMA)
           request_tile(x, SWAP ? maps.b : maps.a, work, k, stage.address(), stage.loaded());
         if constexpr (Staged<Y>::BY_TMA)
@@ -229,6 +234,11 @@ GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
     }
   });
   if constexpr (!ALL_BY_TMA) wait_for_copies();
+  if constexpr (PAIR > 1) {
+    // The block may not leave while the other still signals its barriers.
+#pragma unroll 1
+    for (int i = 0; i < STAGES; ++i, stage.advance()) wait_barrier(stage.emptied(), stage.phase ^ 1);
+  }
 }
 
 }  // namespace gemmjit::kernel

@@ -46,7 +46,6 @@ class TileStore {
 
   GEMMJIT_INLINE void finish() {
     if constexpr (CHUNK_Y != 0) boxes_.drain();
-    if constexpr (PAIR > 1) meet_cluster();  // the other block still signals this one's barriers
   }
 
  private:
@@ -82,7 +81,8 @@ class TileStore {
         if (c != chunk) continue;
         const int first_y = c % CHUNKS * SUMS_Y;
 #pragma unroll
-        for (int i = 0; i < lesser(SUMS_Y, WIDE - first_y) / 4; ++i) {
+        for (int i = 0; i < SUMS_Y / 4; ++i) {
+          if (first_y + 4 * i >= WIDE) break;
           const Acc* two = &sums[c / CHUNKS][first_y / 2 + 2 * i];
           write_pair<SumsChunk, Acc>(buffer, i % 2, i / 2 * 8, {two[0], two[1]});
         }

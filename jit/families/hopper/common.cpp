@@ -57,30 +57,6 @@ int tile_group(const Problem& p, const Target& target, const Plan& plan) {
 
 }  // namespace
 
-Side side_a(const Problem& p, const Plan& plan) {
-  return {true,
-          p.a,
-          size_of(p.a.type),
-          p.m,
-          p.trans_a,
-          plan.tile_m,
-          plan.waves_m,
-          plan.cluster_n == 2,
-          (plan.pack & 1) != 0};
-}
-
-Side side_b(const Problem& p, const Plan& plan) {
-  return {false,
-          p.b,
-          size_of(p.b.type),
-          p.n,
-          !p.trans_b,
-          plan.tile_n,
-          plan.waves_n,
-          plan.cluster_m == 2,
-          (plan.pack & 2) != 0};
-}
-
 Plan oriented(int swap, int tile_x, int tile_y, int tile_k, int waves_x, int waves_y) {
   if (swap != 0)
     return {.tile_m = tile_y, .tile_n = tile_x, .tile_k = tile_k, .waves_m = waves_y, .waves_n = waves_x, .swap = 1};
@@ -98,10 +74,11 @@ int sums_bytes(const Problem& p, const Plan& plan) {
   return plan.waves_k * plan.tile_n * (plan.tile_m * size_of(accumulator(p)) + 16);
 }
 
-void add_with_splits(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan) {
+void add_with_splits(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan, int least_steps) {
   if (p.m > largest_index || p.n > largest_index || p.k > largest_index) return;
   plan.group = tile_group(p, target, plan);
   plans.push_back(plan);
+  if (plan.cluster_m * plan.cluster_n > 1) return;
   const int64_t tiles = tile_count(p, plan);
   const int64_t steps = ceil_div(p.k, plan.tile_k);
   const auto add = [&](int64_t split, int in_cluster) {
@@ -109,14 +86,15 @@ void add_with_splits(std::vector<Plan>& plans, const Problem& p, const Target& t
     plan.in_cluster = in_cluster;
     if (split > 1 && split <= steps) plans.push_back(plan);
   };
+  // A split is worth a look if the tiles alone leave compute units idle, and if it is not far from the finest.
+  const int64_t finest = std::min({int64_t{most_in_cluster}, steps / least_steps, 2 * target.units / tiles});
   for (const int split : {2, 3, 4, 5, 6, 8}) {
-    if (tiles * split <= int64_t{2} * target.units && plan.cluster_m * plan.cluster_n == 1) add(split, 1);
+    if (split <= finest && 4 * split > finest) add(split, 1);
   }
   // Through scratch memory, any count will do: take those that fill one, two or three waves.
-  constexpr int64_t fewest_steps = 4;
   int64_t last = 1;
   for (int64_t waves = 1; waves <= 3; ++waves) {
-    const int64_t split = std::min(waves * target.units / tiles, steps / fewest_steps);
+    const int64_t split = std::min(waves * target.units / tiles, steps / (int64_t{4} * least_steps));
     if (split > last) add(split, 0);
     last = std::max(last, split);
   }

@@ -25,8 +25,30 @@ struct Side {
   bool packed;
 };
 
-Side side_a(const Problem& p, const Plan& plan);
-Side side_b(const Problem& p, const Plan& plan);
+inline Side side_a(const Problem& p, const Plan& plan) {
+  return {true,
+          p.a,
+          size_of(p.a.type),
+          p.m,
+          p.trans_a,
+          plan.tile_m,
+          plan.waves_m,
+          plan.cluster_n == 2,
+          (plan.pack & 1) != 0};
+}
+
+inline Side side_b(const Problem& p, const Plan& plan) {
+  return {false,
+          p.b,
+          size_of(p.b.type),
+          p.n,
+          !p.trans_b,
+          plan.tile_n,
+          plan.waves_n,
+          plan.cluster_m == 2,
+          (plan.pack & 2) != 0};
+}
+
 inline Side side_x(const Problem& p, const Plan& plan) { return plan.swap != 0 ? side_b(p, plan) : side_a(p, plan); }
 inline Side side_y(const Problem& p, const Plan& plan) { return plan.swap != 0 ? side_a(p, plan) : side_b(p, plan); }
 
@@ -54,7 +76,7 @@ constexpr int most_shared_bytes = 227 * 1024;
 inline bool is_needed(int previous_tile, int64_t rows) { return previous_tile < rows; }
 
 // Appends the plan with its tile order set, and again with each split of K that helps to fill the card.
-void add_with_splits(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan);
+void add_with_splits(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan, int least_steps);
 
 std::string_view common_refusal(const Problem& p, const Target& target, const Plan& plan);
 

@@ -77,7 +77,7 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
       // As many steps in flight as 64 registers hold; a block with no warps along K is for a short K.
       plan.stages = std::clamp(64 / (step_registers(x, plan) + step_registers(y, plan)), 1, s.waves_k == 1 ? 2 : 8);
       if (p.k <= int64_t{depth} * s.waves_k) plan.stages = 1;
-      add_with_splits(plans, p, target, plan);
+      add_with_splits(plans, p, target, plan, std::max(1, s.waves_k / 2));
     }
   }
   return plans;

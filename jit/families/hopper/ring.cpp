@@ -33,9 +33,10 @@ bool by_tma(const Side& side) { return side.packed || side.operand.align == 16; 
 
 bool copies(const Problem& p, const Plan& plan) { return !by_tma(side_a(p, plan)) || !by_tma(side_b(p, plan)); }
 
+bool staged_k_major(const Problem& p, const Side& side) { return side.k_major || (side.packed && is_eight_bit(p)); }
+
 Swizzled staged(const Problem& p, const Plan& plan, const Side& side) {
-  const bool k_major = side.k_major || (side.packed && is_eight_bit(p));
-  return k_major ? swizzled(side.bytes, plan.tile_k, side.tile) : swizzled(side.bytes, side.tile, plan.tile_k);
+  return staged_k_major(p, side) ? swizzled(side.bytes, plan.tile_k, side.tile) : swizzled(side.bytes, side.tile, plan.tile_k);
 }
 
 // How a block divides its compute unit's registers and shared memory.
@@ -168,9 +169,15 @@ TensorMap map_of(Buffer buffer, int element, Extent extent, int64_t pitch, int64
           .l2_promotion = pitch % 256 == 0 ? 256 : 128};
 }
 
-TensorMap operand_map(const Problem& p, const Plan& plan, const Side& side) {
+int box_lines(const Problem& p, const Plan& plan, const Needs& needs, const Side& side) {
+  const int outer = staged(p, plan, side).outer;
+  if (side.shared) return outer / 2;
+  return staged_k_major(p, side) && needs.converter_registers == 0 ? static_cast<int>(std::min<int64_t>(outer, side.rows)) : outer;
+}
+
+TensorMap operand_map(const Problem& p, const Plan& plan, const Needs& needs, const Side& side) {
   const Swizzled layout = staged(p, plan, side);
-  const int lines = side.shared ? layout.outer / 2 : layout.outer;
+  const int lines = box_lines(p, plan, needs, side);
   if (!side.packed) {
     return map_of(side.is_a ? Buffer::a : Buffer::b, side.bytes, side.is_a ? extent_a(p) : extent_b(p),
                   side.operand.ld * side.bytes, side.operand.stride * side.bytes, p.batch, layout, lines);
@@ -183,14 +190,16 @@ TensorMap operand_map(const Problem& p, const Plan& plan, const Side& side) {
 }
 
 // Microseconds that the loader spends on one operand's part of a stage.
-double loader_us(const Problem& p, const Plan& plan, const Side& side) {
+double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const Side& side) {
   const Swizzled layout = staged(p, plan, side);
-  const double lines = static_cast<double>(side.k_major ? std::min<int64_t>(layout.outer, side.rows) : layout.outer);
+  const double lines = static_cast<double>(std::min<int64_t>(layout.outer, staged_k_major(p, side) ? side.rows : p.k));
   if (by_tma(side)) {
     // A line that straddles sectors, or cache lines, takes TMA longer.
     const int64_t pitch = side.packed ? 128 : side.operand.ld * side.bytes;
     const double line = pitch % 32 != 0 ? cost::ring_odd_line : pitch % 128 != 0 ? cost::ring_split_line : cost::ring_line;
-    return layout.panels * (cost::ring_box + layout.outer * cost::ring_box_line + lines * line) / (side.shared ? 2 : 1);
+    const double own = lines / (side.shared ? 2 : 1);
+    const double beyond = std::max(0.0, box_lines(p, plan, needs, side) - own);
+    return layout.panels * (cost::ring_box + own * line + beyond * cost::ring_line_beyond);
   }
   const int64_t panels = side.k_major ? layout.panels : std::min<int64_t>(layout.panels, ceil_div(side.rows * side.bytes, layout.span));
   const double passes = static_cast<double>(panels) * layout.span / (side.operand.align * warpgroup);
@@ -199,7 +208,10 @@ double loader_us(const Problem& p, const Plan& plan, const Side& side) {
 }
 
 double fetched_bytes(const Problem& p, const Plan& plan, const Side& side) {
-  const int64_t elements = std::min<int64_t>(side.tile, side.rows) * std::min<int64_t>(plan.tile_k, p.k);
+  // TMA brings whole panels, whatever the tile needs of the last.
+  const Swizzled layout = staged(p, plan, side);
+  const int rows = staged_k_major(p, side) || !by_tma(side) ? side.tile : layout.panels * layout.span / side.bytes;
+  const int64_t elements = std::min<int64_t>(rows, side.rows) * std::min<int64_t>(plan.tile_k, p.k);
   return static_cast<double>(elements * side.bytes) / (side.shared ? 2 : 1);
 }
 
@@ -238,18 +250,21 @@ void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& ta
   const auto must_pack = [&](const Side& side) { return is_eight_bit(p) && !side.k_major; };
   const int forced = (must_pack(side_a(p, plan)) ? 1 : 0) | (must_pack(side_b(p, plan)) ? 2 : 0);
   const int possible = forced | (p.a.align < 16 ? 1 : 0) | (p.b.align < 16 ? 2 : 0);
+  // Packing one operand of two pays only if it is the smaller.
+  const int larger = p.m * (p.a.stride == 0 ? 1 : p.batch) > p.n * (p.b.stride == 0 ? 1 : p.batch) ? 1 : 2;
+  const int least_steps = size_of(p.a.type) >= 4 ? 2 : 3;
   std::vector<Plan> splits;
   for (plan.pack = forced; plan.pack <= possible; ++plan.pack) {
     if ((plan.pack & ~possible) != 0 || (plan.pack & forced) != forced) continue;
-    add_with_splits(splits, p, target, plan);
-    // Sharing loads pays where tiles are large and K is long.
+    if (possible == 3 && forced == 0 && plan.pack == larger) continue;
+    add_with_splits(splits, p, target, plan, least_steps);
+    // Sharing the larger operand's loads pays where tiles are large and many, and K is long.
     if (plan.tile_m * plan.tile_n < 128 * 128 || p.k < 256 || needed.converter_registers > 0) continue;
-    for (int Plan::*axis : {&Plan::cluster_m, &Plan::cluster_n}) {
-      Plan paired = plan;
-      paired.*axis = 2;
-      if (p.m > int64_t{plan.tile_m} * (paired.cluster_m - 1) && p.n > int64_t{plan.tile_n} * (paired.cluster_n - 1))
-        add_with_splits(splits, p, target, paired);
-    }
+    if (2 * tile_count(p, plan) <= target.units) continue;
+    Plan paired = plan;
+    const bool shares_b = p.m > plan.tile_m && (plan.tile_n >= plan.tile_m || p.n <= plan.tile_n);
+    (shares_b ? paired.cluster_m : paired.cluster_n) = 2;
+    if (shares_b || p.n > plan.tile_n) add_with_splits(splits, p, target, paired, least_steps);
   }
   for (Plan& split : splits) {
     for (const int stages : ring_depths(p, split, needed)) {
@@ -288,7 +303,7 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
   const int units = usable_units(target, plan, block.resident);
   const auto steps = static_cast<double>(step_count(p, plan));
   const double fetched = fetched_bytes(p, plan, a) + fetched_bytes(p, plan, b);
-  const double loader = loader_us(p, plan, a) + loader_us(p, plan, b);
+  const double loader = loader_us(p, plan, needs, a) + loader_us(p, plan, needs, b);
   const double store = cost::ring_per_tile + store_us(p, plan, block);
   const double memory = memory_us(p, target, plan, {plan.tile_k, store_rows(p, plan, block), cost::ring_short_lines});
   const int64_t waves = ceil_div(tiles, units);
@@ -335,7 +350,7 @@ Schedule ring_schedule(const Problem& p, const Target& target, const Plan& plan,
                 .threads = static_cast<uint32_t>(block.threads),
                 .shared_bytes = static_cast<uint32_t>(block.shared_bytes)};
   for (const Side& side : {side_a(p, plan), side_b(p, plan)}) {
-    if (by_tma(side)) launch.maps.push_back(operand_map(p, plan, side));
+    if (by_tma(side)) launch.maps.push_back(operand_map(p, plan, needs, side));
   }
   if (block.chunk_y != 0) {
     const int bytes = size_of(p.d.type);

@@ -54,7 +54,7 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
                     .waves_m = s.lanes_m,
                     .waves_n = s.lanes_n,
                     .waves_k = s.lanes_k};
-    if (s.columns == 1 || is_needed(plan.tile_n / 2, p.n)) add_with_splits(plans, p, target, plan);
+    if (s.columns == 1 || is_needed(plan.tile_n / 2, p.n)) add_with_splits(plans, p, target, plan, s.lanes_k > 1 ? 1 : 8);
   };
   const int depth = p.k <= 2 ? 2 : 4;
   for (const Shape s : {Shape{1, 32, 1, 1}, Shape{1, 4, 16, 1}, Shape{1, 32, 4, 1}, Shape{2, 16, 8, 1},

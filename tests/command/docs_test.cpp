@@ -37,6 +37,7 @@ void check_page(const std::string& name) {
 TEST_CASE("the examples of docs/cache.md") { check_page("cache.md"); }
 TEST_CASE("the examples of docs/command.md") { check_page("command.md"); }
 TEST_CASE("the examples of docs/formats.md") { check_page("formats.md"); }
+TEST_CASE("the examples of docs/measuring.md") { check_page("measuring.md"); }
 
 TEST_CASE("docs/command.md names every option of the commands that it alone describes") {
   const Shell shell;

@@ -76,7 +76,7 @@ def ascontiguousarray(x: ndarray) -> ndarray:
 
 
 cuda = SimpleNamespace(
-    runtime=SimpleNamespace(getDevice=_current_device, getDeviceCount=lambda: 2),
+    runtime=SimpleNamespace(getDevice=_current_device, getDeviceCount=lambda: 2, is_hip=True),
     Device=_on_device,
     get_current_stream=lambda: SimpleNamespace(ptr=0),
 )

@@ -15,7 +15,8 @@ import numpy
 
 import gemmjit
 
-if "GEMMJIT_SIMULATED_GPUS" in os.environ:
+SIMULATED = "GEMMJIT_SIMULATED_GPUS" in os.environ
+if SIMULATED:
     sys.modules["cupy"] = importlib.import_module("simulated_cupy")
 cupy: Any = importlib.import_module("cupy")
 random = numpy.random.default_rng(1)
@@ -90,6 +91,18 @@ class Products(unittest.TestCase):
         numpy.testing.assert_array_equal(result.get(), numpy.maximum(x.get() @ weight.get().T + bias.get(), 0))
         self.assertEqual(gemmjit.counters()["compiles"], before)
 
+    @unittest.skipIf(SIMULATED, "this needs CuPy's own streams")
+    def test_a_call_is_captured_on_the_current_stream(self) -> None:
+        a, b, out = integers(6, 8), integers(8, 5), cupy.zeros((6, 5), "float16")
+        cupy.cuda.runtime.deviceSynchronize()
+        with cupy.cuda.Stream(non_blocking=True) as stream:
+            stream.begin_capture()
+            gemmjit.matmul(a, b, out=out)
+            graph = stream.end_capture()
+            self.assertFalse(out.get().any())
+            graph.launch()
+            numpy.testing.assert_array_equal(out.get(), a.get() @ b.get())
+
     @unittest.skipIf(cupy.cuda.runtime.getDeviceCount() < 2, "there is only one GPU")
     def test_a_call_runs_on_the_device_of_its_arrays(self) -> None:
         with cupy.cuda.Device(1):
@@ -140,11 +153,12 @@ class Command(unittest.TestCase):
     def test_a_file_is_warmed_for_an_absent_gpu_and_listed(self) -> None:
         workload = Path(folder.name, "k=64.txt")
         workload.write_text("m=64 n=32 k=64 type=f16\n")
+        target, other = ("mi210", "a100") if cupy.cuda.runtime.is_hip else ("a100", "mi210")
         with mock.patch.dict(os.environ, GEMMJIT_CACHE=os.path.join(folder.name, "shipped.db"), GEMMJIT_COMPILER=""):
-            self.assertEqual(gemmjit.warm(workload, target="mi210")["compiled"], 1)
-            self.assertEqual(gemmjit.warm(str(workload), target=["mi210"])["cached"], 1)
+            self.assertEqual(gemmjit.warm(workload, target=target)["compiled"], 1)
+            self.assertEqual(gemmjit.warm(str(workload), target=[target])["cached"], 1)
             self.assertEqual([one["problem"] for one in gemmjit.cached_kernels()], ["m=64 n=32 k=64 type=f16 op=NN"])
-            self.assertEqual(gemmjit.cached_kernels(target="h100"), [])
+            self.assertEqual(gemmjit.cached_kernels(target=other), [])
 
     def test_the_module_runs_the_command(self) -> None:
         printed = subprocess.check_output([sys.executable, "-m", "gemmjit", "--version"], text=True)

@@ -17,6 +17,9 @@ constexpr int CHUNK_WORDS = lesser(PIECE_WORDS, 4);
 constexpr int CHUNK_BYTES = CHUNK_WORDS * 4;
 constexpr int CHUNKS = LINE_BYTES / CHUNK_BYTES;
 
+// A group of lines, whose chunks span the banks once if the tile allows. Each panel and each stage holds whole groups.
+constexpr u32 SPAN = lesser(128 / CHUNK_BYTES, (TILE_M | TILE_N) & -(TILE_M | TILE_N));
+
 constexpr int power_of_two_within(int limit) { return limit < 2 ? 1 : 2 * power_of_two_within(limit / 2); }
 
 struct Position {
@@ -56,15 +59,15 @@ struct Panel {
     }
   }
 
-  // Eight lines' chunks span the banks once. They change places by the chunk's number, which spreads a write along k,
-  // and by their own group's, which spreads a transposing write. Reads of neighbouring lines stay apart under both.
+  // The chunks of a group change places by the chunk's number, which spreads a write along k, and by the group's, which
+  // spreads a transposing write. Reads of neighbouring lines stay apart under both.
   static GEMMJIT_INLINE u32 swizzle(Position at) {
-    const u32 by_chunk = at.byte / CHUNK_BYTES * greater(1, 8 / CHUNKS);
-    const u32 by_group = Source::K_CONTIGUOUS ? 0 : at.line / greater(8, VECTOR);
-    return (at.line ^ by_chunk ^ by_group) % 8 * CHUNK_BYTES + at.byte % CHUNK_BYTES;
+    const u32 by_chunk = at.byte / CHUNK_BYTES * greater<u32>(1, (Source::K_CONTIGUOUS ? SPAN : 8) / CHUNKS);
+    const u32 by_group = Source::K_CONTIGUOUS ? 0 : at.line / greater<u32>(SPAN, VECTOR);
+    return (at.line ^ by_chunk ^ by_group) % SPAN * CHUNK_BYTES + at.byte % CHUNK_BYTES;
   }
   static GEMMJIT_INLINE u32 group_offset(Position at) {
-    return (at.byte / CHUNK_BYTES * LINES + at.line / 8 * 8) * CHUNK_BYTES;
+    return (at.byte / CHUNK_BYTES * LINES + at.line / SPAN * SPAN) * CHUNK_BYTES;
   }
 
   // The offset of the sum of two positions that have no bit in common. The constant one costs an XOR at most: the rest

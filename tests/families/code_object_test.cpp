@@ -152,6 +152,7 @@ TEST_CASE("a Tensile file gets the matrix instruction, macro tile, DepthU, split
     if (!disassembles) continue;
     const amd::Audit audit = auditor.audit(job.problem, plan);
     CHECK(faults_of(audit) == "");
+    CHECK(audit.lds.loop_conflicts == 0);
     const amd::Mix matrix = amd::matrix_instructions(audit.loop);
     CHECK((matrix.size() == 1 && matrix.begin()->first == fork.mnemonic));
   }

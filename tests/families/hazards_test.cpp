@@ -108,6 +108,12 @@ TEST_CASE("a transposed operand may be longer than 32 bits of offset") {
             open_form);
 }
 
+TEST_CASE("a stage may end inside a row of LDS banks") {
+  Simulated gpu("gfx90a");
+  gpu.check(parse_problem("m=9 n=70 k=5 type=f32 op=NT"), parse_plan("mfma,tile=8x64x1,stages=2,mma=4x4x1,blocks=16"),
+            open_form);
+}
+
 TEST_CASE("the portable kernel loops over the tiles that its grid is too short for") {
   Simulated gpu(portable.target);
   const Problem problem = parse_problem("m=130 n=70 k=40 batch=2 type=f32");

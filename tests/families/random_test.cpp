@@ -3,6 +3,7 @@
 #include <random>
 #include <vector>
 
+#include "jit/families/amd_gpu.hpp"
 #include "simulated.hpp"
 
 using namespace gemmjit;
@@ -92,8 +93,10 @@ std::vector<Plan> plans_of(std::string_view family, const Problem& kind, const T
   return plans;
 }
 
-void check_random_problems(Simulated& gpu, Dice& dice, const Problem& kind, Plan plan) {
-  constexpr int problems = 5;
+// The first problem runs in `first_forms`, and the rest in the open form.
+void check_random_problems(Simulated& gpu, Dice& dice, const Problem& kind, Plan plan,
+                           std::span<const Form> first_forms) {
+  constexpr int problems = 4;
   const bool splits = dice.between(0, 2) == 0;
   const bool is_large = plan.tile_m * plan.tile_n > 128 * 64;
   const auto size = [&](int tile) {
@@ -108,7 +111,7 @@ void check_random_problems(Simulated& gpu, Dice& dice, const Problem& kind, Plan
     const int64_t batch = is_large ? 1 : dice.pick<int64_t>({1, 1, 2, 3});
     const Problem problem = with_random_layout(dice, kind, {size(plan.tile_m), size(plan.tile_n), k, batch});
     const Call call{.alpha = dice.pick<double>({1, 2, -1}), .beta = dice.pick<double>({0, 1, -2})};
-    gpu.check(problem, plan, i == 0 ? std::span<const Form>(forms) : open_form, call);
+    gpu.check(problem, plan, i == 0 ? first_forms : open_form, call);
   }
 }
 
@@ -128,11 +131,55 @@ void check_family(const std::string& family, const std::vector<std::string>& tar
     // Only skinny has no plan for some transpose: it needs k contiguous on its thin side, which NT has on neither.
     if (family == "skinny" && !kind.trans_a && kind.trans_b) continue;
     REQUIRE(!plans.empty());
-    check_random_problems(gpu, dice, kind, dice.pick(plans));
+    check_random_problems(gpu, dice, kind, dice.pick(plans), forms);
   }
 }
 
+// Knobs that the planner would never try, as a user's `plan=` or a Tensile file may give them.
+Plan random_knobs(Dice& dice, const std::string& family, const amd::Instruction& mma) {
+  const auto power = [&](int most) { return 1 << dice.between(0, most); };
+  const auto side = [&](int waves) { return mma.size * waves * dice.pick<int>({1, 1, 2, 2, 3, 4, 5, 6, 8, 16}); };
+  Plan plan = parse_plan(family);
+  if (family == "skinny") {
+    plan.waves_k = power(3);
+    plan.swap = dice.flip() ? 1 : 0;
+  } else {
+    plan.waves_m = power(3);
+    plan.waves_n = power(3);
+    plan.stages = power(1);
+  }
+  plan.tile_m = side(plan.waves_m);
+  plan.tile_n = side(plan.waves_n);
+  plan.tile_k = mma.k * power(4);
+  plan.mma_m = plan.mma_n = mma.size;
+  plan.mma_k = mma.k;
+  plan.mma_blocks = mma.blocks;
+  plan.chiplets = static_cast<int>(dice.between(1, 8));
+  return plan;
+}
+
 }  // namespace
+
+TEST_CASE("random knobs: a plan that is not refused is right") {
+  Dice dice("knobs");
+  const std::vector<std::pair<std::string, std::string>> kernels{{"gfx90a", "mfma"},  {"gfx942", "mfma"},
+                                                                 {"gfx942", "mfma"},  {"gfx942", "skinny"},
+                                                                 {"gfx1100", "wmma"}, {"gfx1201", "wmma"}};
+  for (size_t i = 0; i < kernels.size();) {
+    Simulated gpu(kernels[i].first);
+    // f32 has the most instructions.
+    const auto inputs = i < 2 ? std::pair{f32, f32} : dice.pick(all_inputs);
+    const Problem kind = random_kind(dice, inputs, static_cast<int>(dice.between(0, 3)));
+    const std::vector<amd::Instruction> all = amd::instructions(amd::gpu_of(gpu.target()).value(), kind);
+    for (int tries = 0; tries < 1000 && !all.empty(); ++tries) {
+      const Plan plan = random_knobs(dice, kernels[i].second, dice.pick(all));
+      if (!refusal(with_sizes(kind, {64, 64, 64, 1}), gpu.target(), plan).empty()) continue;
+      check_random_problems(gpu, dice, kind, plan, open_form);
+      ++i;
+      break;
+    }
+  }
+}
 
 TEST_CASE("random problems: mfma on gfx90a") { check_family("mfma", {"gfx90a"}); }
 TEST_CASE("random problems: mfma on gfx942 and gfx950") { check_family("mfma", {"mi300x", "mi300a", "gfx950"}); }

@@ -33,6 +33,8 @@ struct Family {
   Schedule (*schedule)(const Problem&, const Target&, const Plan&);
   // Further lines for the block of constants, if any. They may not depend on what an open form leaves open.
   std::string (*definitions)(const Problem&, const Plan&) = nullptr;
+  // Every plan with a candidate's tile, where those are too many to list: the planner asks only for the best tiles'.
+  std::vector<Plan> (*variants)(const Problem&, const Target&, Plan) = nullptr;
 };
 
 std::span<const Family* const> families();

@@ -9,16 +9,47 @@
 namespace gemmjit {
 namespace {
 
-std::vector<Candidate> ranked(const Problem& problem, const Target& target) {
+bool is_faster(const Candidate& first, const Candidate& second) { return first.estimate.us < second.estimate.us; }
+
+bool same_tile(const Plan& first, const Plan& second) {
+  const auto tile = [](const Plan& plan) {
+    return std::tie(plan.family, plan.tile_m, plan.tile_n, plan.tile_k, plan.waves_m, plan.waves_n, plan.swap);
+  };
+  return tile(first) == tile(second);
+}
+
+// Every family's candidates, then the variants of the most promising.
+std::vector<Candidate> considered(const Problem& problem, const Target& target) {
   std::vector<Candidate> all;
-  for (const Family* family : families()) {
-    for (Plan& plan : family->candidates(problem, target)) {
+  const auto add = [&](const Family* family, std::vector<Plan> plans) {
+    for (Plan& plan : plans) {
       plan.family = family;
-      if (family->refusal(problem, target, plan).empty())
-        all.push_back({plan, family->estimate(problem, target, plan)});
+      if (family->refusal(problem, target, plan).empty()) all.push_back({plan, family->estimate(problem, target, plan)});
     }
+  };
+  for (const Family* family : families()) add(family, family->candidates(problem, target));
+
+  constexpr size_t promising_tiles = 6;
+  std::vector<const Candidate*> order;
+  for (const Candidate& candidate : all) {
+    if (candidate.plan.family->variants != nullptr) order.push_back(&candidate);
   }
-  std::stable_sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.estimate.us < b.estimate.us; });
+  std::ranges::stable_sort(order, {}, [](const Candidate* c) { return c->estimate.us; });
+  std::vector<Plan> tiles;
+  const auto is_listed = [&](const Plan& plan) {
+    return std::ranges::any_of(tiles, [&](const Plan& tile) { return same_tile(tile, plan); });
+  };
+  for (size_t i = 0; i < order.size() && tiles.size() < promising_tiles; ++i) {
+    if (!is_listed(order[i]->plan)) tiles.push_back(order[i]->plan);
+  }
+  std::erase_if(all, [&](const Candidate& c) { return is_listed(c.plan); });
+  for (const Plan& tile : tiles) add(tile.family, tile.family->variants(problem, target, tile));
+  return all;
+}
+
+std::vector<Candidate> ranked(const Problem& problem, const Target& target) {
+  std::vector<Candidate> all = considered(problem, target);
+  std::ranges::stable_sort(all, is_faster);
   return all;
 }
 
@@ -63,7 +94,13 @@ std::vector<Candidate> candidates(const Problem& problem, const Target& target) 
   return all;
 }
 
-Plan choose_plan(const Problem& problem, const Target& target) { return candidates(problem, target).front().plan; }
+Plan choose_plan(const Problem& problem, const Target& target) {
+  if (!problem.batch_invariant) {
+    const std::vector<Candidate> all = considered(problem, target);
+    if (!all.empty()) return std::ranges::min_element(all, is_faster)->plan;
+  }
+  return candidates(problem, target).front().plan;
+}
 
 std::string_view refusal(const Problem& problem, const Target& target, const Plan& plan) {
   if (plan.tile_m < 1 || plan.tile_n < 1 || plan.tile_k < 1) return "the plan names no tile";

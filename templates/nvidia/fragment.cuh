@@ -41,7 +41,7 @@ class Fragment {
         const int k = depth(S::K_MAJOR ? run * RUN : line, 0);
         const int valid = S::K_MAJOR ? (r < rows ? ks - k : 0) : (k < ks ? rows - r : 0);
         const Type* at = from + (S::K_MAJOR ? r * side.ld + k : k * side.ld + r);
-        load_run<RUN, S::ALIGN, ragged<(S::K_MAJOR ? K : S::ROWS), RUN>>(words_[line][run], at, valid);
+        load_run<RUN, S::ALIGN, (S::K_MAJOR ? K : S::ROWS)>(words_[line][run], at, valid);
       }
     }
   }

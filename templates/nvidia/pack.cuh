@@ -50,7 +50,7 @@ struct Packing {
           if (j < valid) values[i].at[j / 4] |= u32{bit_cast<u8>(from[j * side.ld])} << j % 4 * 8;
         }
       } else {
-        load_run<COUNT, S::ALIGN, true>(values[i].at, from, valid);
+        load_run<COUNT, S::ALIGN, (K_MAJOR ? K : S::ROWS)>(values[i].at, from, valid);
       }
     }
 #pragma unroll

@@ -1,56 +1,85 @@
 // Loads a run of neighbouring elements into registers, as widely as its alignment allows, and never past its end.
+// Loads are predicated, not branched round: what a branch loads and combines, it waits for.
 #pragma once
 
-#include "common/basics.cuh"
+#include "common/shape.cuh"
 
 namespace gemmjit::kernel {
 
 template <int BYTES>
 using Unsigned = Choose<BYTES == 1, u8, Choose<BYTES == 2, u16, u32>>;
 
-template <int BYTES, int ALIGN>
-GEMMJIT_INLINE void load_whole_run(u32* words, const u8* from) {
-  constexpr int WIDTH = lesser(BYTES, ALIGN);
-  if constexpr (WIDTH >= 4) {
+#define GEMMJIT_LOAD_IF(PREDICATE, LOAD) "{ .reg .pred p; setp.ne.u32 p, " PREDICATE ", 0; @p ld.global." LOAD "; }"
+
+// Sets one, two or four words, to zero unless the load is wanted.
+template <int BYTES>
+GEMMJIT_INLINE void load_if(bool wanted, u32* w, const u8* from) {
+  const u32 p = wanted ? 1 : 0;
 #pragma unroll
-    for (int i = 0; i < BYTES / WIDTH; ++i) {
-      const auto packet = reinterpret_cast<const Packet<u32, WIDTH / 4>*>(from)[i];
-#pragma unroll
-      for (int j = 0; j < WIDTH / 4; ++j) words[i * WIDTH / 4 + j] = packet.at[j];
-    }
-  } else if constexpr (WIDTH == 2 && BYTES == 16) {
-    // Three aligned words lie inside the run wherever it starts; two halves remain, at the end or one at each end.
-    const u32 skew = static_cast<u32>(reinterpret_cast<u64>(from)) & 2;
-    const u32* middle = reinterpret_cast<const u32*>(from + skew);
-    const u32 loose = *reinterpret_cast<const u16*>(skew != 0 ? from : from + 12);
-    const u32 last = *reinterpret_cast<const u16*>(from + 14);
-    const u32 line[5] = {loose << 16, middle[0], middle[1], middle[2], skew != 0 ? last : loose | last << 16};
-#pragma unroll
-    for (int i = 0; i < 4; ++i) words[i] = __funnelshift_l(line[i], line[i + 1], skew * 8);
+  for (int i = 0; i < ceil_div(BYTES, 4); ++i) w[i] = 0;
+  if constexpr (BYTES == 16) {
+    asm volatile(GEMMJIT_LOAD_IF("%5", "v4.u32 {%0, %1, %2, %3}, [%4]")
+                 : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
+                 : "l"(from), "r"(p));
+  } else if constexpr (BYTES == 8) {
+    asm volatile(GEMMJIT_LOAD_IF("%3", "v2.u32 {%0, %1}, [%2]") : "+r"(w[0]), "+r"(w[1]) : "l"(from), "r"(p));
+  } else if constexpr (BYTES == 4) {
+    asm volatile(GEMMJIT_LOAD_IF("%2", "u32 %0, [%1]") : "+r"(w[0]) : "l"(from), "r"(p));
+  } else if constexpr (BYTES == 2) {
+    asm volatile(GEMMJIT_LOAD_IF("%2", "u16 %0, [%1]") : "+r"(w[0]) : "l"(from), "r"(p));
   } else {
-#pragma unroll
-    for (int i = 0; i < BYTES; i += WIDTH) {
-      words[i / 4] |= u32{*reinterpret_cast<const Unsigned<WIDTH>*>(from + i)} << i % 4 * 8;
-    }
+    asm volatile(GEMMJIT_LOAD_IF("%2", "u8 %0, [%1]") : "+r"(w[0]) : "l"(from), "r"(p));
   }
 }
 
-// Elements from `valid` on read as zero. Unless CUT, a run is all valid or not at all.
-template <int COUNT, int ALIGN, bool CUT, class T>
+// Eight 16-bit elements at any even address: aligned words, and at most one loose element at each end.
+GEMMJIT_INLINE void load_skewed_run(u32* words, const u8* from, int valid) {
+  const int skew = static_cast<int>(reinterpret_cast<u64>(from) & 2);
+  const int bytes = lesser(valid, 8) * 2 - skew;  // from the first aligned word
+  u32 line[5];
+  u32 last;
+  load_if<2>(skew != 0 && valid > 0, line, from);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) load_if<4>(4 * i + 4 <= bytes, line + 1 + i, from + skew + 4 * i);
+  load_if<2>(bytes > 0 && (bytes & 2) != 0, &last, from + skew + (bytes - 2));
+  line[0] <<= 16;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    if (bytes == 4 * i + 2) line[i + 1] = last;
+    words[i] = __funnelshift_l(line[i], line[i + 1], skew * 8);
+  }
+}
+
+// Elements from `valid` on read as zero. LINE is the length of the line that the run is part of, or OPEN.
+template <int COUNT, int ALIGN, i64 LINE, class T>
 GEMMJIT_INLINE void load_run(u32* words, const T* from, int valid) {
   constexpr int SIZE = sizeof(T);
-#pragma unroll
-  for (int i = 0; i < ceil_div(COUNT * SIZE, 4); ++i) words[i] = 0;
+  constexpr int BYTES = COUNT * SIZE;
+  constexpr int WIDTH = lesser(BYTES, ALIGN) < 4 && ragged<LINE, 2> ? SIZE : lesser(BYTES, ALIGN);
+  constexpr int IN_PIECE = WIDTH / SIZE;
   const u8* bytes = reinterpret_cast<const u8*>(from);
-  // Where elements are loaded singly anyway, a test for each costs no more than a test for all.
-  constexpr bool SINGLY = CUT && ALIGN == SIZE && SIZE != 2;
-  if (!SINGLY && valid >= COUNT) {
-    load_whole_run<COUNT * SIZE, ALIGN>(words, bytes);
-  } else if (CUT && valid > 0) {
-    constexpr int PIECE = lesser(SIZE, 4);
+  if constexpr (SIZE == 2 && ALIGN == 2 && COUNT == 8) {
+    load_skewed_run(words, bytes, valid);
+  } else {
+    u32 pieces[BYTES / WIDTH][ceil_div(WIDTH, 4)];
 #pragma unroll
-    for (int i = 0; i < (SINGLY ? COUNT : COUNT - 1) * SIZE; i += PIECE) {
-      if (i / SIZE < valid) words[i / 4] |= u32{*reinterpret_cast<const Unsigned<PIECE>*>(bytes + i)} << i % 4 * 8;
+    for (int i = 0; i < BYTES / WIDTH; ++i) {
+      load_if<WIDTH>(ragged<LINE, COUNT> ? (i + 1) * IN_PIECE <= valid : valid > 0, pieces[i], bytes + i * WIDTH);
+    }
+#pragma unroll
+    for (int at = 0; at < BYTES; at += lesser(WIDTH, 4)) {
+      const u32 part = pieces[at / WIDTH][at % WIDTH / 4];
+      words[at / 4] = at % 4 == 0 ? part : words[at / 4] | part << at % 4 * 8;
+    }
+    // Only padding after a line lets it end inside an aligned piece.
+    if (IN_PIECE > 1 && ragged<LINE, IN_PIECE> && valid > 0 && valid < COUNT && valid % IN_PIECE != 0) {
+      constexpr int PART = lesser(SIZE, 4);
+#pragma unroll
+      for (int at = 0; at < BYTES - SIZE; at += PART) {
+        u32 part;
+        load_if<PART>(at / SIZE < valid, &part, bytes + at);
+        words[at / 4] |= part << at % 4 * 8;
+      }
     }
   }
 }

@@ -23,6 +23,7 @@ Needs needs(const Problem& p, const Plan& plan) {
 std::vector<Plan> candidates(const Problem& p, const Target& target) {
   std::vector<Plan> plans;
   if (!is_hopper(target) || !takes(p)) return plans;
+  const auto add = [&](const Plan& plan) { add_ring_plans(plans, p, target, plan, needs(p, plan)); };
   for (const int swap : {0, 1}) {
     for (const int x : {64, 128, 256}) {
       if (x > 64 && !is_needed(x / 2, swap != 0 ? p.n : p.m)) break;
@@ -30,11 +31,15 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
       for (const int y : {16, 32, 48, 64, 80, 96, 104, 112, 128}) {
         if (!is_needed(previous, swap != 0 ? p.m : p.n)) break;
         previous = y;
-        add_ring_plans(plans, p, target, oriented(swap, x, y, depth, x == 64 ? 1 : 2), needs);
+        add(oriented(swap, x, y, depth, x == 64 ? 1 : 2));
       }
     }
   }
   return plans;
+}
+
+std::vector<Plan> variants(const Problem& p, const Target& target, Plan plan) {
+  return ring_variants(p, target, plan, needs(p, plan));
 }
 
 std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
@@ -77,6 +82,6 @@ std::string definitions(const Problem& p, const Plan& plan) {
 }  // namespace hopper
 
 extern const Family bf16x3_family{"bf16x3",         "nvidia/bf16x3.cuh", hopper::candidates, hopper::refusal,
-                                  hopper::estimate, hopper::schedule,    hopper::definitions};
+                                  hopper::estimate, hopper::schedule,    hopper::definitions, hopper::variants};
 
 }  // namespace gemmjit

@@ -10,7 +10,6 @@
 namespace gemmjit::hopper {
 namespace {
 
-constexpr int most_in_cluster = 8;
 constexpr int h100_units = 132;
 constexpr int64_t largest_index = int64_t{1} << 30;  // the kernels count rows and tiles in 32 bits, with room to spare
 
@@ -34,6 +33,8 @@ int64_t scratch_bytes(const Problem& p, const Plan& plan) {
   return b.offset + round_up(b.bytes, 256);
 }
 
+}  // namespace
+
 bool scratch_fits(const Problem& p, const Plan& plan) {
   // Rough sizes first, so that the exact ones cannot overflow.
   if (to_scratch(plan) && partial_runs(p) > max_scratch_bytes) return false;
@@ -55,7 +56,8 @@ int tile_group(const Problem& p, const Target& target, const Plan& plan) {
   return static_cast<int>(ceil_div(tiles_m, groups));
 }
 
-}  // namespace
+
+bool has_small_indices(const Problem& p) { return std::max({p.m, p.n, p.k}) <= largest_index; }
 
 Plan oriented(int swap, int tile_x, int tile_y, int tile_k, int waves_x, int waves_y) {
   if (swap != 0)
@@ -75,7 +77,7 @@ int sums_bytes(const Problem& p, const Plan& plan) {
 }
 
 void add_with_splits(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan, int least_steps) {
-  if (p.m > largest_index || p.n > largest_index || p.k > largest_index) return;
+  if (!has_small_indices(p)) return;
   plan.group = tile_group(p, target, plan);
   plans.push_back(plan);
   if (plan.cluster_m * plan.cluster_n > 1) return;
@@ -103,7 +105,7 @@ void add_with_splits(std::vector<Plan>& plans, const Problem& p, const Target& t
 std::string_view common_refusal(const Problem& p, const Target& target, const Plan& plan) {
   if (!is_hopper(target)) return "this family needs sm_90a";
   if (p.k == 0) return "this family needs a k above 0";
-  if (std::max({p.m, p.n, p.k}) > largest_index) return "this family takes sizes up to 2^30";
+  if (!has_small_indices(p)) return "this family takes sizes up to 2^30";
   if (plan.swap > 1 || plan.in_cluster > 1 || plan.pack > 3)
     return "swap and incluster are 0 or 1, and pack is at most 3";
   if (plan.tile_m > 512 || plan.tile_n > 512 || plan.tile_k > 512 || plan.waves_k > 256 || plan.waves_m > 256 ||

@@ -75,7 +75,16 @@ constexpr int most_shared_bytes = 227 * 1024;
 // Whether a tile is worth trying for so many rows: the one before it in the list would not cover them.
 inline bool is_needed(int previous_tile, int64_t rows) { return previous_tile < rows; }
 
-// Appends the plan with its tile order set, and again with each split of K that helps to fill the card.
+constexpr int most_in_cluster = 8;
+
+bool has_small_indices(const Problem& p);
+bool scratch_fits(const Problem& p, const Plan& plan);
+
+// The rows of tiles to walk together.
+int tile_group(const Problem& p, const Target& target, const Plan& plan);
+
+// Appends the plan with its tile order set, and again with each split of K that helps to fill the card and leaves a
+// block `least_steps`.
 void add_with_splits(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan, int least_steps);
 
 std::string_view common_refusal(const Problem& p, const Target& target, const Plan& plan);

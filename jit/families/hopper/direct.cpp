@@ -43,7 +43,7 @@ WarpWork work_of(const Problem& p, const Plan& plan) {
     const int elements = warp_rows(side) * plan.tile_k / 32;
     const int run =
         side.k_major ? std::min(plan.tile_k / 4, 16 / widest(p)) : std::min(warp_rows(side) / 8, 16 / side.bytes);
-    add_loads(work, p, side, warp_rows(side), plan.tile_k, run, elements);
+    add_loads(work, side, warp_rows(side), plan.tile_k, run, elements);
     work.issue += elements * (in_terms(p) ? cost::direct_split : side.k_major && side.bytes > 1 ? 0 : cost::direct_arrange);
   }
   const double passes = in_terms(p) ? 6 : p.a.type == Type::f64 ? 2 : 1;

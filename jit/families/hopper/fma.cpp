@@ -17,6 +17,7 @@ Needs needs(const Problem& p, const Plan& plan) {
 std::vector<Plan> candidates(const Problem& p, const Target& target) {
   std::vector<Plan> plans;
   if (!is_hopper(target) || !takes(p) || (p.a.type == Type::f32 && p.precision != Precision::strict)) return plans;
+  const auto add = [&](const Plan& plan) { add_ring_plans(plans, p, target, plan, needs(p, plan)); };
   for (const int swap : {0, 1}) {
     for (const int x : {64, 128, 256}) {
       if (x > 64 && !is_needed(x / 2, swap != 0 ? p.n : p.m)) break;
@@ -24,12 +25,16 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
       for (const int y : {16, 32, 64, 96, 128}) {
         if (!is_needed(previous, swap != 0 ? p.m : p.n)) break;
         previous = y;
-        add_ring_plans(plans, p, target, oriented(swap, x, y, depth(p), 1, 2), needs);
-        if (y <= 64) add_ring_plans(plans, p, target, oriented(swap, x, y, depth(p), 1), needs);
+        add(oriented(swap, x, y, depth(p), 1, 2));
+        if (y <= 64) add(oriented(swap, x, y, depth(p), 1));
       }
     }
   }
   return plans;
+}
+
+std::vector<Plan> variants(const Problem& p, const Target& target, Plan plan) {
+  return ring_variants(p, target, plan, needs(p, plan));
 }
 
 std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
@@ -75,6 +80,6 @@ extern const Family fma_family{"fma",
                                hopper::refusal,
                                hopper::estimate,
                                hopper::schedule,
-                               hopper::definitions};
+                               hopper::definitions, hopper::variants};
 
 }  // namespace gemmjit

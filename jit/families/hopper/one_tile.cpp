@@ -7,18 +7,19 @@
 
 namespace gemmjit::hopper {
 
-void add_loads(WarpWork& work, const Problem& p, const Side& side, int rows, int depth, int run, int lane_elements) {
+void add_loads(WarpWork& work, const Side& side, int rows, int depth, int run, int lane_elements) {
   const int run_bytes = run * side.bytes;
-  const int pieces = run_bytes == 16 && side.operand.align == 2 ? 5 : std::max(1, run_bytes / side.operand.align);
+  const int pieces = run_bytes == 16 && side.operand.align == 2 ? 6 : std::max(1, run_bytes / side.operand.align);
   const int64_t rows_inside = std::min<int64_t>(rows, side.rows);
   const int64_t lines = side.k_major ? rows_inside : depth;
   const int64_t line_bytes = (side.k_major ? depth : rows_inside) * side.bytes;
   work.sectors += static_cast<double>(pieces * lines * ceil_div(line_bytes, 32));
   const int64_t cache_lines = std::min(lines * ceil_div(line_bytes, 128), ceil_div(lines * side.operand.ld * side.bytes, 128));
   work.lines += static_cast<double>(pieces * cache_lines);
-  // A run that the end of the matrix cuts is loaded an element at a time.
-  const bool cut = (side.k_major ? p.k : side.rows) % run != 0;
-  work.issue += (cost::direct_load * pieces + (cut ? cost::direct_cut_run * run : 0)) * lane_elements / run;
+  // Pieces smaller than a word are put together as they arrive, so the next step's cannot be asked for meanwhile.
+  const bool joined = side.operand.align < 4 && pieces > 1;
+  work.waits = work.waits || joined;
+  work.issue += (cost::direct_load + (joined ? cost::direct_join : 0)) * pieces * lane_elements / run;
 }
 
 int resident_blocks(const WarpWork& work) {
@@ -53,7 +54,7 @@ Estimate one_tile_estimate(const Problem& p, const Target& target, const Plan& p
   const double block_cache = loading * (work.sectors * cost::direct_sector + work.lines * cost::direct_line) * cost::cycle;
   // One block from start to end, and what all of a compute unit's blocks ask of its schedulers and its L1 cache.
   const auto rounds = static_cast<double>(ceil_div(steps, plan.stages));
-  const double chain = cost::direct_latency + (rounds - 1) * cost::direct_round + static_cast<double>(steps) * cost::direct_step +
+  const double chain = cost::direct_latency + (rounds - 1) * cost::direct_round + static_cast<double>(steps - 1) * (work.waits ? cost::direct_waiting_step : cost::direct_step) +
                        issue * cost::direct_lone + meeting + block_cache * cost::direct_own_cache;
   const double schedulers =
       static_cast<double>(blocks_each) * (warps / 4 * (issue + meeting * cost::direct_meeting_issue + cost::direct_per_warp) + cost::direct_per_block);

@@ -11,6 +11,7 @@ struct WarpWork {
   int registers = 0;
   int shared_bytes = 0;
   int k_stride = 1;        // K tiles from one of its steps to the next
+  bool waits = false;  // whether it waits for each step's loads before it asks for the next
   double sectors = 0;      // in a step: 32-byte sectors that its loads touch,
   double lines = 0;  // cache lines that they touch,
   double issue = 0;        // and cycles of its scheduler
@@ -19,7 +20,7 @@ struct WarpWork {
 };
 
 // Adds one operand's loads for a step: `rows` by `depth` elements over the warp, each lane taking runs of `run`.
-void add_loads(WarpWork& work, const Problem& p, const Side& side, int rows, int depth, int run, int lane_elements);
+void add_loads(WarpWork& work, const Side& side, int rows, int depth, int run, int lane_elements);
 
 // Blocks that the compiler is to leave room for on a compute unit.
 int resident_blocks(const WarpWork& work);

@@ -14,7 +14,6 @@ constexpr int warpgroup = 128;
 constexpr int chunk_bytes = 8192;
 constexpr int barrier_bytes = 3 * 8;  // a stage
 constexpr int half_shared_bytes = 113 * 1024;
-constexpr int modest_shared_bytes = 195 * 1024;  // the next size below the largest that a compute unit sets aside
 
 // templates/nvidia/swizzle.cuh
 struct Swizzled {
@@ -125,7 +124,7 @@ Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
     share_registers(block, p, plan, needs, 1);
   }
   // What the stages leave goes to D, up to a whole tile, so that the consumers need not wait for its stores.
-  const int room = block.resident == 2 ? half_shared_bytes : copies(p, plan) ? modest_shared_bytes : most_shared_bytes;
+  const int room = block.resident == 2 ? half_shared_bytes : most_shared_bytes;
   const int tile_bytes = sums_per_thread(plan) * warpgroup * size_of(p.d.type);
   while (block.chunk_y != 0 && (block.chunk_buffers - 1) * chunk_bytes < tile_bytes &&
          shared_bytes(block.chunk_buffers + 1) <= room) {
@@ -137,8 +136,12 @@ Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
   return block;
 }
 
-// The depths of ring that fill half of a compute unit's shared memory, or all of it.
-std::vector<int> ring_depths(const Problem& p, const Plan& plan, const Needs& needs) {
+// The depths of ring that fill half of a compute unit's shared memory (0 if two blocks would not fit), or all of it.
+struct Depths {
+  int half, whole;
+};
+
+Depths ring_depths(const Problem& p, const Plan& plan, const Needs& needs) {
   constexpr int most_stages = 16;
   const int others =
       plan.waves_m * plan.waves_n * store_bytes(p, plan, 2) + most_stages * barrier_bytes;
@@ -147,15 +150,14 @@ std::vector<int> ring_depths(const Problem& p, const Plan& plan, const Needs& ne
   const int whole = std::min(most_stages, (most_shared_bytes - others) / bytes);
   Plan halved = plan;
   halved.stages = half;
-  std::vector<int> depths;
-  if (half >= 2 && block_of(p, halved, needs).resident == 2) depths.push_back(half);
-  if (!depths.empty() && half >= 8) return depths;
-  depths.push_back(whole);
-  // Copies in flight wait in the L1 cache, which has what shared memory leaves.
-  const int modest = (modest_shared_bytes - others) / bytes;
-  if (copies(p, plan) && modest >= 2 && modest < whole) depths.push_back(modest);
-  return depths;
+  return {half >= 2 && block_of(p, halved, needs).resident == 2 ? half : 0, whole};
 }
+
+// wgmma takes 8-bit operands only K-major.
+int forced_pack(const Problem& p) { return is_eight_bit(p) ? (p.trans_a ? 0 : 1) | (p.trans_b ? 2 : 0) : 0; }
+
+// With fewer steps than this, a block does not earn what splitting K costs.
+int least_steps(const Problem& p) { return size_of(p.a.type) >= 4 ? 2 : 3; }
 
 TensorMap map_of(Buffer buffer, int element, Extent extent, int64_t pitch, int64_t matrix, int64_t batch,
                  const Swizzled& layout, int lines) {
@@ -243,35 +245,66 @@ double store_us(const Problem& p, const Plan& plan, const Block& block) {
 
 int sums_per_thread(const Plan& plan) { return plan.tile_m * plan.tile_n / (plan.waves_m * plan.waves_n * warpgroup); }
 
-void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan,
-                    Needs (*needs)(const Problem&, const Plan&)) {
-  const Needs needed = needs(p, plan);
-  if (needed.consumer_registers > 240) return;
-  const auto must_pack = [&](const Side& side) { return is_eight_bit(p) && !side.k_major; };
-  const int forced = (must_pack(side_a(p, plan)) ? 1 : 0) | (must_pack(side_b(p, plan)) ? 2 : 0);
+void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan, const Needs& needs) {
+  if (needs.consumer_registers > 240 || !has_small_indices(p)) return;
+  const int64_t tiles = tile_count(p, plan);
+  const int64_t steps = ceil_div(p.k, plan.tile_k);
+  const Side y = side_y(p, plan);
+  if (y.tile < 64 && y.tile < y.rows && tiles > int64_t{2} * target.units) return;
+  plan.group = tile_group(p, target, plan);
+  // Packing pays for what several tiles read.
+  const auto is_reread = [&](const Side& side, int64_t rows, int tile) {
+    return side.operand.align < 4 && rows > int64_t{2} * tile && steps > 1;
+  };
+  plan.pack = forced_pack(p) | (is_reread(side_a(p, plan), p.n, plan.tile_n) ? 1 : 0) | (is_reread(side_b(p, plan), p.m, plan.tile_m) ? 2 : 0);
+  if (plan.pack != forced_pack(p) && !scratch_fits(p, plan)) plan.pack = forced_pack(p);
+  const auto add = [&] {
+    const Depths depths = ring_depths(p, plan, needs);
+    plan.stages = depths.half >= 4 || depths.half >= step_count(p, plan) ? depths.half : depths.whole;
+    plans.push_back(plan);
+  };
+  add();
+  const int64_t finest = steps / least_steps(p);
+  const int64_t filling = target.units / tiles;
+  plan.in_cluster = filling >= 2 && (filling <= 12 || finest <= 32) ? 1 : 0;
+  if (plan.in_cluster != 0) {
+    plan.split_k = static_cast<int>(std::min({filling, finest, int64_t{most_in_cluster}}));
+    while (plan.split_k == 7 || (plan.split_k > 2 && tiles * plan.split_k > usable_units(target, plan, 1))) --plan.split_k;
+  } else {
+    plan.split_k = static_cast<int>(std::min((filling >= 2 ? 1 : 3) * target.units / tiles, finest / 4));
+  }
+  if (plan.split_k > 1) add();
+}
+
+std::vector<Plan> ring_variants(const Problem& p, const Target& target, Plan plan, const Needs& needs) {
+  plan.split_k = 1;
+  plan.in_cluster = 0;
+  const int forced = forced_pack(p);
   const int possible = forced | (p.a.align < 16 ? 1 : 0) | (p.b.align < 16 ? 2 : 0);
   // Packing one operand of two pays only if it is the smaller.
   const int larger = p.m * (p.a.stride == 0 ? 1 : p.batch) > p.n * (p.b.stride == 0 ? 1 : p.batch) ? 1 : 2;
-  const int least_steps = size_of(p.a.type) >= 4 ? 2 : 3;
   std::vector<Plan> splits;
   for (plan.pack = forced; plan.pack <= possible; ++plan.pack) {
     if ((plan.pack & ~possible) != 0 || (plan.pack & forced) != forced) continue;
     if (possible == 3 && forced == 0 && plan.pack == larger) continue;
-    add_with_splits(splits, p, target, plan, least_steps);
+    add_with_splits(splits, p, target, plan, least_steps(p));
     // Sharing the larger operand's loads pays where tiles are large and many, and K is long.
-    if (plan.tile_m * plan.tile_n < 128 * 128 || p.k < 256 || needed.converter_registers > 0) continue;
+    if (plan.tile_m * plan.tile_n < 128 * 128 || p.k < 256 || needs.converter_registers > 0) continue;
     if (2 * tile_count(p, plan) <= target.units) continue;
     Plan paired = plan;
     const bool shares_b = p.m > plan.tile_m && (plan.tile_n >= plan.tile_m || p.n <= plan.tile_n);
     (shares_b ? paired.cluster_m : paired.cluster_n) = 2;
-    if (shares_b || p.n > plan.tile_n) add_with_splits(splits, p, target, paired, least_steps);
+    if (shares_b || p.n > plan.tile_n) add_with_splits(splits, p, target, paired, least_steps(p));
   }
+  std::vector<Plan> plans;
   for (Plan& split : splits) {
-    for (const int stages : ring_depths(p, split, needed)) {
+    const Depths depths = ring_depths(p, split, needs);
+    for (const int stages : {depths.half, depths.half < 8 ? depths.whole : 0}) {
       split.stages = stages;
-      plans.push_back(split);
+      if (stages != 0) plans.push_back(split);
     }
   }
+  return plans;
 }
 
 std::string_view ring_refusal(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {

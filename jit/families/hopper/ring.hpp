@@ -24,9 +24,11 @@ struct StepCost {
 // The sums that each consumer thread holds.
 int sums_per_thread(const Plan& plan);
 
-// Appends the plan with every depth of ring, way of loading, and split of K that is worth a look.
-void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan,
-                    Needs (*needs)(const Problem&, const Plan&));
+// Appends the likeliest plans with this tile: one with K whole, and one with K split if that would fill the card.
+void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan, const Needs& needs);
+
+// The tile with every depth of ring, way of loading, and split of K that is worth a look.
+std::vector<Plan> ring_variants(const Problem& p, const Target& target, Plan plan, const Needs& needs);
 
 std::string_view ring_refusal(const Problem& p, const Target& target, const Plan& plan, const Needs& needs);
 Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs,

@@ -30,8 +30,8 @@ WarpWork work_of(const Problem& p, const Plan& plan) {
   const int lanes_k = k_first ? std::min(32, plan.waves_k) : std::max(1, 32 / (plan.waves_m * plan.waves_n));
   const int lanes_m = std::min(32 / lanes_k, plan.waves_m);
   const int k_run = std::min(depth, 16 / widest(p));
-  add_loads(work, p, a, rows * lanes_m, depth * lanes_k, a.k_major ? k_run : width, rows * depth);
-  add_loads(work, p, b, columns * std::max(1, 32 / lanes_k / lanes_m), depth * lanes_k,
+  add_loads(work, a, rows * lanes_m, depth * lanes_k, a.k_major ? k_run : width, rows * depth);
+  add_loads(work, b, columns * std::max(1, 32 / lanes_k / lanes_m), depth * lanes_k,
             b.k_major ? k_run : std::min(columns, 16 / b.bytes), columns * depth);
   return work;
 }

@@ -29,6 +29,7 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
   struct Rows {
     int tile, waves, previous;
   };
+  const auto add = [&](const Plan& plan) { add_ring_plans(plans, p, target, plan, needs(p, plan)); };
   for (const int swap : {0, 1}) {
     for (const Rows x : {Rows{64, 1, 0}, Rows{128, 1, 64}, Rows{128, 2, 64}, Rows{192, 3, 128}, Rows{256, 2, 128}}) {
       if (!is_needed(x.previous, swap != 0 ? p.n : p.m)) continue;
@@ -38,15 +39,19 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
         previous = y;
         // Tiles that cut a sector of D in two are slow to store.
         if (y > 8 && y % 16 != 0 && swap != 0 && y < p.m) continue;
-        add_ring_plans(plans, p, target, oriented(swap, x.tile, y, line_depth(p), x.waves), needs);
+        add(oriented(swap, x.tile, y, line_depth(p), x.waves));
         // A narrow tile's stage is over so soon that waiting for it counts.
-        if (y <= 32 && p.k >= 512 && !is_eight_bit(p)) {
-          add_ring_plans(plans, p, target, oriented(swap, x.tile, y, 2 * line_depth(p), x.waves), needs);
+        if (x.tile * y <= 128 * 32 && p.k >= 512 && !is_eight_bit(p)) {
+          add(oriented(swap, x.tile, y, 2 * line_depth(p), x.waves));
         }
       }
     }
   }
   return plans;
+}
+
+std::vector<Plan> variants(const Problem& p, const Target& target, Plan plan) {
+  return ring_variants(p, target, plan, needs(p, plan));
 }
 
 std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
@@ -103,6 +108,6 @@ std::string definitions(const Problem& p, const Plan& plan) {
 }  // namespace hopper
 
 extern const Family wgmma_family{"wgmma",          "nvidia/wgmma.cuh", hopper::candidates, hopper::refusal,
-                                 hopper::estimate, hopper::schedule,   hopper::definitions};
+                                 hopper::estimate, hopper::schedule,   hopper::definitions, hopper::variants};
 
 }  // namespace gemmjit

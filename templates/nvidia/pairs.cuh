@@ -1,6 +1,7 @@
 // Conversions to the pairs of 16-bit numbers that the tensor cores take.
 #pragma once
 
+#include "common/constants.cuh"
 #include "common/numbers.cuh"
 
 namespace gemmjit::kernel {
@@ -50,8 +51,10 @@ GEMMJIT_INLINE void split_pair(f32 low, f32 high, u32& first, u32& second, u32& 
 }
 
 // The six largest of the nine products of terms. Tensor cores truncate their running sum, so the small ones go first.
+// The order is one of A's and B's terms, so that swapping the sides changes no bit.
 constexpr int PRODUCTS = 6;
-GEMMJIT_INLINE constexpr int x_term(int product) { return 0x001102 >> 4 * product & 3; }
-GEMMJIT_INLINE constexpr int y_term(int product) { return 0x010120 >> 4 * product & 3; }
+GEMMJIT_INLINE constexpr int term_of(bool a, int product) { return (a ? 0x001102 : 0x010120) >> 4 * product & 3; }
+GEMMJIT_INLINE constexpr int x_term(int product) { return term_of(SWAP == 0, product); }
+GEMMJIT_INLINE constexpr int y_term(int product) { return term_of(SWAP != 0, product); }
 
 }  // namespace gemmjit::kernel

@@ -26,11 +26,13 @@ def _needs_operator(*tensors: Any) -> bool:
     """Whether PyTorch must see the call. Otherwise it goes round the dispatcher, which would double its host time."""
     needed = False
     for x in tensors:
+        if x is None:
+            continue
         if type(x) in _PLAIN_TYPES:
             needed = needed or (x.requires_grad and torch.is_grad_enabled()) or x.is_neg()
         elif isinstance(x, Tensor):
             needed = True
-        elif x is not None:
+        else:
             raise TypeError(f"a PyTorch tensor cannot be mixed with {type(x)}")
     return needed
 

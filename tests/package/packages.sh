@@ -54,6 +54,8 @@ mv 'before the move' moved
 check_tree moved
 simulator=$(find "$work/moved" -name libgemmjit_simulator.so)
 moved/bin/gemmjit check --target gfx90a --cache moved.db -e 'm=8 n=8 k=8'
+moved/bin/gemmjit run -- printenv LD_PRELOAD | grep "^$work/moved/" || fail "the command did not find the drop-in"
+GEMMJIT_RUNTIME=$simulator GEMMJIT_CACHE=moved.db "${simulator%/*}/stand-ins/rocblas-bench" -f gemm -r f32_r -m 8 -n 8 -k 8
 
 build_app found "-DCMAKE_PREFIX_PATH=$work/moved"
 
@@ -73,6 +75,7 @@ if command -v dpkg-shlibdeps >/dev/null; then
   dpkg-deb --extract packages/*.deb deb
   check_tree deb/usr
   dpkg-deb --field packages/*.deb Depends | grep libsqlite3 || fail "the .deb does not depend on SQLite"
+  (($(dpkg-deb --field packages/*.deb Installed-Size) * 1024 < 15000000)) || fail "the .deb's Installed-Size"
 else
   echo 'skipped the .deb: dpkg-dev is not installed'
 fi

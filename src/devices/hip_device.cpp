@@ -71,6 +71,8 @@ class HipDevice final : public Device {
     } else {
       api_.hipMallocFromPoolAsync(&memory, bytes, pool(), native(stream));
     }
+    // ROCm 5 reports success for a pool that has run out.
+    if (memory == nullptr) api_.fail("hipMallocFromPoolAsync", hipErrorOutOfMemory);
     return memory;
   }
 
@@ -83,7 +85,9 @@ class HipDevice final : public Device {
   bool is_capturing(Stream stream) noexcept override {
     // The null stream cannot be captured, and asking about it fails while another stream is.
     hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
-    if (stream != nullptr) api_.hipStreamIsCapturing.attempt(native(stream), &status);
+    if (stream != nullptr && api_.hipStreamIsCapturing.attempt(native(stream), &status) != hipSuccess) {
+      api_.hipGetLastError.attempt();  // since ROCm 7 it would stay, for the application to find
+    }
     return status != hipStreamCaptureStatusNone;
   }
 

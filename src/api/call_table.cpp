@@ -2,16 +2,11 @@
 
 #include <algorithm>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 namespace gemmjit {
 
 CallTable::CallTable(size_t capacity) {
   for (Half& half : halves_) half.slots = std::vector<std::atomic<const Call*>>(2 * capacity);
 }
-
-size_t CallTable::hash(const CallKey& key) { return XXH3_64bits(&key, sizeof key); }
 
 size_t CallTable::this_threads_index() {
   static std::atomic<size_t> threads = 0;
@@ -38,7 +33,8 @@ void CallTable::insert(std::unique_ptr<Call> call) {
     current_ = half = other;
   }
   const Call* added = half->calls.emplace_back(std::move(call)).get();
-  half->slots[half->probe(added->key).first].store(added, std::memory_order_release);
+  const CallKey& key = added->key;
+  half->slots[half->probe(key.problem, key.placement, key.device).first].store(added, std::memory_order_release);
 }
 
 uint64_t CallTable::hits() const {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstring>
 #include <memory>
 #include <mutex>
@@ -19,9 +20,8 @@ struct CallKey {
   Placement placement;
   Device* device;
 };
-static_assert(std::has_unique_object_representations_v<CallKey>);
 
-struct Call {
+struct alignas(64) Call {
   CallKey key;
   Needs needs;
   Prepared prepared;
@@ -53,7 +53,11 @@ class CallTable {
     Reader& operator=(const Reader&) = delete;
     ~Reader() { readers_->fetch_add(hits_ - one_reader); }
 
-    [[nodiscard]] const Call* find(const CallKey& key) const { return half_->probe(key).second; }
+    // By its parts, since copying them into a key would take as long as the rest.
+    [[nodiscard]] const Call* find(const gemmjit_problem& problem, Placement placement, Device* device) const {
+      return half_->probe(problem, placement, device).second;
+    }
+    [[nodiscard]] const Call* find(const CallKey& key) const { return find(key.problem, key.placement, key.device); }
     void count_hit() { hits_ += one_hit; }
 
    private:
@@ -84,17 +88,37 @@ class CallTable {
     std::array<Readers, reader_words> readers;
 
     // The key's slot, and its call if it has one.
-    [[nodiscard]] std::pair<size_t, const Call*> probe(const CallKey& key) const {
-      for (size_t index = hash(key);; ++index) {
+    [[nodiscard]] std::pair<size_t, const Call*> probe(const gemmjit_problem& problem, Placement placement,
+                                                       Device* device) const {
+      const auto placed = std::bit_cast<uint64_t>(placement);
+      for (size_t index = hash(problem, placed, device);; ++index) {
         index &= slots.size() - 1;
         const Call* call = slots[index].load(std::memory_order_acquire);
-        if (call == nullptr || std::memcmp(&call->key, &key, sizeof key) == 0) return {index, call};
+        if (call == nullptr) return {index, call};
+        const CallKey& key = call->key;
+        if (key.device == device && std::bit_cast<uint64_t>(key.placement) == placed &&
+            std::memcmp(&key.problem, &problem, sizeof problem) == 0) {
+          return {index, call};
+        }
       }
     }
     bool try_to_empty();
   };
 
-  static size_t hash(const CallKey& key);
+  // Each word times its own odd number, so that the products need not wait for one another.
+  static size_t hash(const gemmjit_problem& problem, uint64_t placed, const Device* device) {
+    constexpr uint64_t odd = 0x9e3779b97f4a7c15;
+    uint64_t sum = placed * odd + reinterpret_cast<uintptr_t>(device);
+    uint64_t factor = odd;
+#pragma GCC unroll 32
+    for (size_t offset = sizeof problem.size; offset < sizeof problem; offset += sizeof sum) {
+      uint64_t word = 0;
+      std::memcpy(&word, reinterpret_cast<const char*>(&problem) + offset, sizeof word);
+      sum += word * (factor *= odd);
+    }
+    return (sum ^ sum >> 32) * odd >> 32;
+  }
+
   static size_t this_threads_index();
 
   std::array<Half, 2> halves_;

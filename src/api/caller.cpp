@@ -32,7 +32,7 @@ void run(const Call& call, const gemmjit_arguments& given) {
 void Caller::gemm(const gemmjit_problem& problem, const gemmjit_arguments& arguments) {
   if (Device* device = context_.device_if_started()) {
     CallTable::Reader reader(table_);
-    const Call* call = reader.find({problem, placement_of(problem, arguments), device});
+    const Call* call = reader.find(problem, placement_of(problem, arguments), device);
     if (call != nullptr && still_serves(call->prepared, arguments.stream)) {
       run(*call, arguments);
       reader.count_hit();

@@ -15,13 +15,19 @@ namespace {
 
 // The median over passes of the time for one look-up: the thread's device, the key, the table and the hit counter.
 double look_up_ns(Caller& caller, const std::vector<gemmjit_problem>& problems, const gemmjit_arguments& arguments) {
+  // An application fills in a problem as it calls; it does not fetch one from a long array.
+  gemmjit_problem problem = problems.front();
+  std::vector<int> columns;
+  columns.reserve(problems.size());
+  for (const gemmjit_problem& each : problems) columns.push_back(static_cast<int>(each.n));
   std::vector<double> passes(500);
   for (double& us : passes) {
     us = microseconds_of([&] {
-      for (const gemmjit_problem& problem : problems) {
+      for (const int n : columns) {
+        problem.n = n;
         Device* device = caller.context().device_if_started();
         CallTable::Reader reader(caller.table());
-        if (reader.find({problem, placement_of(problem, arguments), device}) == nullptr) std::abort();
+        if (reader.find(problem, placement_of(problem, arguments), device) == nullptr) std::abort();
         reader.count_hit();
       }
     });

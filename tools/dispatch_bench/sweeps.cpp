@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include <future>
 #include <thread>
 
 #include "tools/dispatch_bench/stage.hpp"
@@ -71,10 +72,13 @@ void million_shapes() {
   stage.synchronize();
   const double before = peak_mib();
   constexpr int64_t scatter = 7919;  // a prime: every index comes once
-  for (int64_t index = 1; index < stage.size(); ++index) {
-    call(index * scatter % stage.size());
-    if (index % 256 == 0) stage.synchronize();
-  }
+  constexpr int64_t threads = 8;
+  const auto share = [&](int64_t first) {
+    for (int64_t index = first; index < stage.size(); index += threads) call(index * scatter % stage.size());
+  };
+  std::vector<std::future<void>> shares;
+  for (int64_t first = 1; first <= threads; ++first) shares.push_back(std::async(std::launch::async, share, first));
+  for (std::future<void>& each : shares) each.get();
   stage.synchronize();
   check(gemmjit_wait(context.get()));
   fmt::print("{} distinct shapes, {} compiles: peak memory grew by {:.1f} MiB\n", stage.size(),

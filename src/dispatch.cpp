@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <chrono>
 
 #include "jit/problem_text.hpp"
@@ -56,7 +57,7 @@ Prepared Dispatch::prepare_if_ready(Device& device, const Problem& problem) {
   std::shared_ptr<Fetch> fetch = pending_form(device, spec);
   if (!fetch) {
     if (auto stored = stored_form(device, spec)) return std::move(*stored);
-    if (options_.mode == Mode::cache_only) return {.device = &device};
+    if (options_.mode == Mode::cache_only) return open_twin(device, spec, Form::open).value_or(Prepared{&device});
     fetch = start_any_form(device, spec);
   }
   if (fetch->done && fetch->error) std::rethrow_exception(fetch->error);
@@ -88,8 +89,12 @@ Prepared Dispatch::wait_for(Device& device, KernelSpec spec) {
       kernels_.wait(*pending);
     } else if (auto loaded = loaded_form(device, spec)) {
       return std::move(*loaded);
+    } else if (auto stored = stored_form(device, spec)) {
+      return std::move(*stored);
     } else {
       spec.form = history_.form_for(spec.problem);
+      // A kernel that is open in n shows that this weight's shapes kept changing, if only in an earlier process.
+      if (auto twin = open_twin(device, spec, std::max(spec.form, Form::open_n))) return std::move(*twin);
       kernels_.fetch({.device = &device, .spec = spec, .any_form = true});
     }
   }
@@ -123,6 +128,7 @@ Prepared Dispatch::serve_meanwhile(Device& device, const KernelSpec& spec) {
 Prepared Dispatch::serve_from_cache(Device& device, const KernelSpec& spec) {
   const Stopwatch waiting(wait_ns_);
   if (auto stored = stored_form(device, spec)) return std::move(*stored);
+  if (auto twin = open_twin(device, spec, Form::open)) return std::move(*twin);
   std::optional<Prepared> stand_in = loaded_stand_in(device, spec);
   if (!stand_in) stand_in = stored_stand_in(device, spec);
   if (!stand_in) throw not_cached(spec);
@@ -144,6 +150,23 @@ std::optional<Prepared> Dispatch::loaded_form(Device& device, KernelSpec spec) {
 std::optional<Prepared> Dispatch::stored_form(Device& device, const KernelSpec& spec) {
   kernels_.fetch({.device = &device, .spec = spec, .any_form = true, .may_compile = false});
   return loaded_form(device, spec);
+}
+
+// A loaded one if there is any, else a stored one.
+std::optional<Prepared> Dispatch::open_twin(Device& device, const KernelSpec& spec, Form widest) {
+  if (supply_.tuned(spec.problem, spec.target)) return std::nullopt;
+  std::vector<KernelSpec> wanted;
+  for (const Plan& plan : twins(spec)) {
+    for (const Form form : {Form::open_n, Form::open}) {
+      if (form > widest) continue;
+      wanted.push_back({spec.problem, spec.target, plan, form});
+      if (auto loaded = kernels_.bind(device, wanted.back())) return loaded;
+    }
+  }
+  for (const KernelSpec& twin : wanted) {
+    if (kernels_.fetch({.device = &device, .spec = twin, .may_compile = false})) return kernels_.bind(device, twin);
+  }
+  return std::nullopt;
 }
 
 std::optional<Prepared> Dispatch::loaded_stand_in(Device& device, const KernelSpec& spec) {

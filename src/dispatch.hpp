@@ -36,6 +36,7 @@ class Dispatch {
   Prepared serve_from_cache(Device& device, const KernelSpec& spec);
   std::optional<Prepared> loaded_form(Device& device, KernelSpec spec);
   std::optional<Prepared> stored_form(Device& device, const KernelSpec& spec);
+  std::optional<Prepared> open_twin(Device& device, const KernelSpec& spec, Form widest);
   std::optional<Prepared> loaded_stand_in(Device& device, const KernelSpec& spec);
   std::optional<Prepared> stored_stand_in(Device& device, const KernelSpec& spec);
   std::shared_ptr<Fetch> pending_form(Device& device, KernelSpec spec);

@@ -3,16 +3,15 @@
 #include <algorithm>
 
 namespace gemmjit {
-namespace {
 
-Problem weight_of(Problem p) {
-  p.n = p.batch = 0;
-  for (Operand* operand : {&p.a, &p.b, &p.c, &p.d}) *operand = {.type = operand->type, .ld = operand->ld};
-  if (p.trans_b) p.b.ld = 0;
-  return p;
+Problem weight_of(Problem problem) {
+  problem.n = problem.batch = 0;
+  for (Operand* operand : {&problem.a, &problem.b, &problem.c, &problem.d}) {
+    *operand = {.type = operand->type, .ld = operand->ld};
+  }
+  if (problem.trans_b) problem.b.ld = 0;
+  return problem;
 }
-
-}  // namespace
 
 Problem kind_of(Problem problem) {
   problem.m = problem.n = problem.k = problem.batch = 0;

@@ -11,9 +11,11 @@ namespace gemmjit {
 // The problem less its sizes, strides and alignments: types, transposes and epilogue.
 Problem kind_of(Problem problem);
 
+// Its kind, and what an open-in-n kernel holds constant: m, k and the leading dimensions.
+Problem weight_of(Problem problem);
+
 class ShapeHistory {
  public:
-  // A weight is what an open-in-n kernel holds constant: m, k and the leading dimensions.
   static constexpr size_t exact_shapes_per_weight = 3;
   static constexpr size_t weights_per_kind = 16;
 

@@ -19,10 +19,8 @@ std::optional<KernelSpec> restate(Problem problem, const Target& target, const K
     if ((problem.*operand).align < (kernel.problem.*operand).align) return std::nullopt;
     (problem.*operand).align = (kernel.problem.*operand).align;
   }
-  if (kernel_name(problem, kernel.plan, kernel.form) != kernel_name(kernel.problem, kernel.plan, kernel.form) ||
-      !refusal(problem, target, kernel.plan).empty()) {
-    return std::nullopt;
-  }
+  if (kernel.form == Form::open_n && weight_of(problem) != weight_of(kernel.problem)) return std::nullopt;
+  if (!refusal(problem, target, kernel.plan).empty()) return std::nullopt;
   return KernelSpec{problem, target, kernel.plan, kernel.form};
 }
 
@@ -39,6 +37,18 @@ std::vector<KernelSpec> stand_ins(const Problem& problem, const Target& target, 
   specs.reserve(by_time.size());
   for (auto& [us, spec] : by_time) specs.push_back(std::move(spec));
   return specs;
+}
+
+std::vector<Plan> twins(const KernelSpec& spec) {
+  const double most_us = twin_allowance * estimate(spec.problem, spec.target, spec.plan).us;
+  std::vector<Plan> plans;
+  for (const auto& [plan, expected] : candidates(spec.problem, spec.target)) {
+    if (expected.us > most_us) break;
+    // The products of an f32's terms are added in an order that follows the sides of the instruction.
+    const bool same_sides = plan.swap == spec.plan.swap || spec.problem.a.type != Type::f32;
+    if (plan != spec.plan && adds_alike(plan, spec.plan) && same_sides) plans.push_back(plan);
+  }
+  return plans;
 }
 
 std::optional<KernelSpec> general_kernel(const Problem& problem, const Target& target) {

@@ -1,4 +1,4 @@
-gemmjit_add_tests(dropin gemmjit_test_rig)
+gemmjit_add_tests(dropin gemmjit_test_rig gemmjit_tools)
 
 # The cases that run under `gemmjit run` are modules, which a bare program opens late, as Python opens its extensions.
 add_executable(dropin_host client/host.c)
@@ -21,4 +21,4 @@ if(TARGET CUDA::cublas AND TARGET CUDA::cublasLt)
   target_include_directories(dropin_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 endif()
 target_include_directories(dropin_tests SYSTEM PRIVATE ${GEMMJIT_HIP_INCLUDE_DIR})
-target_compile_definitions(dropin_tests PRIVATE __HIP_PLATFORM_AMD__)
+target_compile_definitions(dropin_tests PRIVATE __HIP_PLATFORM_AMD__ GEMMJIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

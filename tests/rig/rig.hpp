@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "compile/support.hpp"
+#include "../compile/support.hpp"
 #include "simulator/control.hpp"
 #include "src/device.hpp"
 

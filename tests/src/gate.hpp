@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "compile/support.hpp"
+#include "../compile/support.hpp"
 
 namespace gemmjit::testing {
 

@@ -1,0 +1,59 @@
+// A twin of a plan may serve in its place, so it must give the same bits.
+#include "jit/planner.hpp"
+#include "rig/rig.hpp"
+#include "src/api/translate.hpp"
+#include "src/context.hpp"
+#include "src/stand_in.hpp"
+
+namespace gemmjit::testing {
+namespace {
+
+// Returns whether the problem has a twin.
+bool check_twins(Rig& rig, const gemmjit_problem& given, size_t most) {
+  Gemm gemm(rig.device(), given);
+  gemm.use_fractions(3);
+  const Problem problem = to_problem(gemm.problem, placement_of(gemm.problem, gemm.arguments));
+  const KernelSpec own{problem, rig.device().target(), choose_plan(problem, rig.device().target())};
+  const std::vector<Plan> plans = twins(own);
+  if (plans.empty()) return false;
+  std::vector<KernelSpec> specs;
+  const size_t step = (plans.size() + most - 1) / most;
+  for (size_t i = 0; i < plans.size(); i += step) specs.push_back({problem, own.target, plans[i], Form::open_n});
+  Context context(to_options(rig.filled({})));
+  context.precompile(specs);
+
+  for (const gemmjit_mode mode : {GEMMJIT_MODE_WAIT, GEMMJIT_MODE_CACHE_ONLY}) {
+    const ContextHandle later = rig.context({.mode = mode});
+    CHECK(gemm.run(later) == "");
+    CHECK(counters_of(later).compiles == 0);
+  }
+  const std::vector<float> served = gemm.result();
+  specs.push_back(own);
+  for (const KernelSpec& spec : specs) {
+    INFO(to_string(spec.plan), " for ", to_string(own.plan));
+    gemm.reset_d();
+    launch(context.prepare(spec), {.a = gemm.arguments.a, .b = gemm.arguments.b, .d = gemm.arguments.d, .alpha = 1},
+           nullptr);
+    const bool same_bits = gemm.result() == served;
+    CHECK(same_bits);
+  }
+  return true;
+}
+
+}  // namespace
+
+ON_ANY_GPU("a stored twin spares a compile, and gives the same bits") {
+  const bool real = rig.library().empty();
+  int checked = 0;
+  for (const gemmjit_type type : {GEMMJIT_BF16, GEMMJIT_F32}) {
+    for (const int64_t n : real ? std::vector<int64_t>{7, 100, 1500} : std::vector<int64_t>{40}) {
+      const gemmjit_problem problem{
+          .m = real ? 1280 + n / 4 * 8 : 96, .n = n, .k = real ? 2048 : 128, .a_type = type, .op_a = GEMMJIT_OP_T};
+      if (check_twins(rig, problem, real ? 12 : 1)) ++checked;
+    }
+  }
+  CHECK(checked > 0);
+  CHECK(rig.warnings().empty());
+}
+
+}  // namespace gemmjit::testing

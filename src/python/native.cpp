@@ -51,17 +51,24 @@ gemmjit_type type_of(const std::string& name, nb::dlpack::dtype dtype) {
   throw nb::type_error(message.c_str());
 }
 
-// The caller keeps the array itself alive, so its capsule can be given up at once.
+// The capsule is only looked into, and so still frees itself. The caller keeps the array alive.
 Array array_of(const std::string& name, nb::handle capsule) {
-  const auto x = nb::cast<nb::ndarray<nb::ro>>(capsule, false);
-  const int place = x.device_type();
+  const auto* x = static_cast<const nb::dlpack::dltensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+  if (x == nullptr) throw nb::python_error();
+  const int place = x->device.device_type;
   if (place != nb::device::cuda::value && place != nb::device::cuda_managed::value &&
       place != nb::device::rocm::value) {
     throw std::invalid_argument(name + " is not on a CUDA or ROCm device");
   }
-  Array array{static_cast<char*>(const_cast<void*>(x.data())), type_of(name, x.dtype()),
-              static_cast<int64_t>(x.itemsize()), x.device_id(), std::vector<Axis>(x.ndim())};
-  for (size_t i = 0; i < x.ndim(); ++i) array.axes[i] = {static_cast<int64_t>(x.shape(i)), x.stride(i)};
+  const int64_t bytes = x->dtype.bits / 8;
+  Array array{static_cast<char*>(x->data) + x->byte_offset, type_of(name, x->dtype), bytes, x->device.device_id,
+              std::vector<Axis>(x->ndim)};
+  int64_t packed = 1;
+  for (int i = x->ndim - 1; i >= 0; packed *= x->shape[i--]) {
+    // CuPy gets a stride by an unsigned division of bytes. Going back to bytes restores the sign of a negative one.
+    const auto stride = static_cast<uint64_t>(x->strides != nullptr ? x->strides[i] : packed);
+    array.axes[i] = {x->shape[i], static_cast<int64_t>(stride * bytes) / bytes};
+  }
   return array;
 }
 

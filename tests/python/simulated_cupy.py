@@ -14,7 +14,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 _DL_ROCM = 10
-_DL_DEVICE_OFFSET = 8  # in a DLTensor
+_DL_DEVICE_OFFSET, _DL_STRIDES_OFFSET = 8, 32  # in a DLTensor
 
 
 class ndarray:
@@ -36,8 +36,12 @@ class ndarray:
     def __dlpack__(self, stream: int) -> object:
         assert stream == -1, "a stream would be waited for"
         capsule = self.view.__dlpack__()
-        device = (ctypes.c_int32 * 2).from_address(_capsule_pointer(capsule, b"dltensor") + _DL_DEVICE_OFFSET)
+        tensor = _capsule_pointer(capsule, b"dltensor")
+        device = (ctypes.c_int32 * 2).from_address(tensor + _DL_DEVICE_OFFSET)
         device[0], device[1] = _DL_ROCM, self.gpu
+        strides = ctypes.POINTER(ctypes.c_uint64).from_address(tensor + _DL_STRIDES_OFFSET)
+        for i, stride in enumerate(self.view.strides if strides else ()):
+            strides[i] = stride % 2**64 // self.view.itemsize  # as CuPy does to a negative one
         return capsule
 
 

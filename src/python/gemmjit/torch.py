@@ -11,14 +11,21 @@ from ._framework import Framework
 _DTYPES = {name: dtype for name, dtype in vars(torch).items() if isinstance(dtype, torch.dtype)}
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 
+
+def _empty(like: Tensor, shape: tuple[int, ...], dtype_name: str) -> Tensor:
+    dtype = _DTYPES[dtype_name]
+    # PyTorch parses this spelling in two thirds of the time.
+    return like.new_empty(*shape) if shape and dtype is like.dtype else like.new_empty(shape, dtype=dtype)
+
+
 _launch = Framework(
     capsule=to_dlpack,
     packed=Tensor.contiguous,
-    empty=lambda like, shape, dtype: like.new_empty(shape, dtype=_DTYPES[dtype]),
-    current_device=torch.cuda.current_device,
+    empty=_empty,
     on_device=torch.cuda.device,
-    # What PyTorch's own compiler calls. The public way makes a Stream object, which takes longer than a launch.
-    current_stream=lambda device: torch._C._cuda_getCurrentRawStream(device),
+    # What PyTorch's own compiler calls: the public ways take longer than a launch. A build for the CPU has neither.
+    current_device=getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device),
+    current_stream=getattr(torch._C, "_cuda_getCurrentRawStream", torch.cuda.current_stream),
 ).multiply
 
 

@@ -10,6 +10,12 @@ nanobind_add_module(gemmjit_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS nat
 target_compile_options(gemmjit_python PRIVATE ${warnings})
 target_link_libraries(gemmjit_python PRIVATE gemmjit::gemmjit)
 
+# An RPATH, unlike a RUNPATH, leaves the interpreter's own in force. Else an import under conda would load the system's
+# libstdc++ and SQLite, which may be too old for the packages that are imported after it.
+foreach(target gemmjit_python gemmjit_library)
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+endforeach()
+
 # In a wheel, the package's folder is the prefix of the whole installation.
 if(SKBUILD)
   gemmjit_install(gemmjit_python .)

@@ -44,9 +44,7 @@ std::vector<Plan> twins(const KernelSpec& spec) {
   std::vector<Plan> plans;
   for (const auto& [plan, expected] : candidates(spec.problem, spec.target)) {
     if (expected.us > most_us) break;
-    // The products of an f32's terms are added in an order that follows the sides of the instruction.
-    const bool same_sides = plan.swap == spec.plan.swap || spec.problem.a.type != Type::f32;
-    if (plan != spec.plan && adds_alike(plan, spec.plan) && same_sides) plans.push_back(plan);
+    if (plan != spec.plan && adds_alike(plan, spec.plan)) plans.push_back(plan);
   }
   return plans;
 }

@@ -38,7 +38,6 @@ struct Staged {
 
 // Shared memory: the stages, each X then Y; the consumers' buffers for D; the barriers.
 constexpr u32 Y_OFFSET = ceil_div(Staged<X>::Layout::BYTES, 1024) * 1024;
-constexpr u32 CHUNK_BYTES = 8192;
 constexpr u32 CHUNKS_OFFSET = STAGES * STAGE_BYTES;
 constexpr u32 BARRIERS_OFFSET =
     greater<u32>(CHUNKS_OFFSET + CONSUMERS * STORE_BYTES, IN_CLUSTER ? LAYER_BYTES : 0);

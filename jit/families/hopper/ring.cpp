@@ -11,7 +11,8 @@ namespace gemmjit::hopper {
 namespace {
 
 constexpr int warpgroup = 128;
-constexpr int chunk_bytes = 8192;
+constexpr int large_chunk = 8192;  // bytes of D that are stored at once
+constexpr int small_chunk = 4096;  // where that makes room for another stage
 constexpr int barrier_bytes = 3 * 8;  // a stage
 constexpr int half_shared_bytes = 113 * 1024;
 
@@ -44,6 +45,7 @@ struct Block {
   int threads = 0;
   int stage_bytes = 0;
   int chunk_y = 0;  // rows of Y in a chunk of D that TMA stores; 0 if the threads store D
+  int chunk_bytes = large_chunk;
   int chunk_buffers = 0;
   int held_chunks = 0;  // that wait in registers
   bool by_columns = false;  // templates/nvidia/column_store.cuh
@@ -60,12 +62,12 @@ int stage_bytes(const Problem& p, const Plan& plan, const Needs& needs) {
   return static_cast<int>(round_up(staged(p, plan, side_x(p, plan)).bytes(), 1024) + round_up(y_bytes, 1024));
 }
 
-int chunk_y(const Problem& p, const Plan& plan) {
+int chunk_y(const Problem& p, const Plan& plan, int chunk_bytes) {
   const Side y = side_y(p, plan);
   const int wide = y.tile / y.waves;
   const int bytes = size_of(p.d.type);
   if (plan.split_k > 1 || p.d.align < 16 || wide < 32) return 0;
-  const int widest = std::min(128 / bytes, static_cast<int>(std::bit_floor(static_cast<unsigned>(wide))));
+  const int widest = std::min(chunk_bytes / 64 / bytes, static_cast<int>(std::bit_floor(static_cast<unsigned>(wide))));
   return plan.swap == 0 && wide % widest == 32 ? 32 : widest;
 }
 
@@ -76,8 +78,8 @@ int column_store_bytes(const Problem& p, const Plan& plan) {
   return static_cast<int>(round_up(int64_t{32} * (column + 16), 1024));
 }
 
-int store_bytes(const Problem& p, const Plan& plan, int buffers) {
-  return plan.in_cluster != 0 ? 0 : std::max(buffers * chunk_bytes, column_store_bytes(p, plan));
+int store_bytes(const Problem& p, const Plan& plan, int buffer_bytes) {
+  return plan.in_cluster != 0 ? 0 : std::max(buffer_bytes, column_store_bytes(p, plan));
 }
 
 // As many as the buffers cannot take at once, and the registers can.
@@ -109,14 +111,16 @@ bool share_registers(Block& block, const Problem& p, const Plan& plan, const Nee
 Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
   Block block{.consumers = plan.waves_m * plan.waves_n,
               .stage_bytes = stage_bytes(p, plan, needs),
-              .chunk_y = chunk_y(p, plan),
+              
  .by_columns = column_store_bytes(p, plan) != 0};
   block.threads = (block.consumers + (needs.converter_registers > 0 ? 2 : 1)) * warpgroup;
   const auto shared_bytes = [&](int buffers) {
-    const int ring = plan.stages * block.stage_bytes + block.consumers * store_bytes(p, plan, buffers);
+    const int ring = plan.stages * block.stage_bytes + block.consumers * store_bytes(p, plan, buffers * block.chunk_bytes);
     return std::max(ring, plan.in_cluster != 0 ? sums_bytes(p, plan) : 0) + plan.stages * barrier_bytes;
   };
   block.chunk_buffers = plan.in_cluster != 0 ? 0 : 2;
+  if (needs.trickles && shared_bytes(block.chunk_buffers) > most_shared_bytes) block.chunk_bytes = small_chunk;
+  block.chunk_y = chunk_y(p, plan, block.chunk_bytes);
   const bool two_fit = block.threads <= 3 * warpgroup && share_registers(block, p, plan, needs, 2);
   if (two_fit && shared_bytes(block.chunk_buffers) <= half_shared_bytes) {
     block.resident = 2;
@@ -126,11 +130,11 @@ Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
   // What the stages leave goes to D, up to a whole tile, so that the consumers need not wait for its stores.
   const int room = block.resident == 2 ? half_shared_bytes : most_shared_bytes;
   const int tile_bytes = sums_per_thread(plan) * warpgroup * size_of(p.d.type);
-  while (block.chunk_y != 0 && (block.chunk_buffers - 1) * chunk_bytes < tile_bytes &&
+  while (block.chunk_y != 0 && (block.chunk_buffers - 1) * block.chunk_bytes < tile_bytes &&
          shared_bytes(block.chunk_buffers + 1) <= room) {
     ++block.chunk_buffers;
   }
-  block.store_bytes = store_bytes(p, plan, block.chunk_buffers);
+  block.store_bytes = store_bytes(p, plan, block.chunk_buffers * block.chunk_bytes);
   block.shared_bytes = shared_bytes(block.chunk_buffers);
   block.held_chunks = held_chunks(p, plan, needs, block);
   return block;
@@ -143,11 +147,14 @@ struct Depths {
 
 Depths ring_depths(const Problem& p, const Plan& plan, const Needs& needs) {
   constexpr int most_stages = 16;
-  const int others =
-      plan.waves_m * plan.waves_n * store_bytes(p, plan, 2) + most_stages * barrier_bytes;
   const int bytes = stage_bytes(p, plan, needs);
-  const int half = std::min(most_stages, (half_shared_bytes - others) / bytes);
-  const int whole = std::min(most_stages, (most_shared_bytes - others) / bytes);
+  const auto fitting = [&](int room, int chunk_bytes) {
+    const int others = plan.waves_m * plan.waves_n * store_bytes(p, plan, 2 * chunk_bytes) + most_stages * barrier_bytes;
+    return std::min(most_stages, (room - others) / bytes);
+  };
+  const int half = fitting(half_shared_bytes, large_chunk);
+  int whole = fitting(most_shared_bytes, large_chunk);
+  if (needs.trickles && whole < 5 && plan.split_k == 1 && p.k > int64_t{8} * plan.tile_k) whole = fitting(most_shared_bytes, small_chunk);
   Plan halved = plan;
   halved.stages = half;
   return {half >= 2 && block_of(p, halved, needs).resident == 2 ? half : 0, whole};
@@ -406,11 +413,11 @@ std::string ring_definitions(const Problem& p, const Plan& plan, const Needs& ne
   return common_definitions(plan, needs.converter_registers > 0, block.register_share) +
          fmt::format(
              "constexpr int LOADER_REGISTERS = {}, CONVERTER_REGISTERS = {}, CONSUMER_REGISTERS = {};\n"
-             "constexpr int STAGE_BYTES = {}, STORE_BYTES = {}, CHUNK_BUFFERS = {}, CHUNK_Y = {}, HELD_CHUNKS = {};\n"
+             "constexpr int STAGE_BYTES = {}, STORE_BYTES = {}, CHUNK_BYTES = {}, CHUNK_BUFFERS = {}, CHUNK_Y = {}, HELD_CHUNKS = {};\n"
 "constexpr bool BY_COLUMNS = {};\n"
              "#define GEMMJIT_MAP_PARAMETERS {}{}{}\n#define GEMMJIT_MAPS {}, {}, {}\n",
              block.loader_registers, needs.converter_registers, block.consumer_registers, block.stage_bytes,
-             block.store_bytes, block.chunk_buffers, block.chunk_y, block.held_chunks, block.by_columns, map(a, "a"), map(b, "b"), map(d, "d"), address(a, "a"),
+             block.store_bytes, block.chunk_bytes, block.chunk_buffers, block.chunk_y, block.held_chunks, block.by_columns, map(a, "a"), map(b, "b"), map(d, "d"), address(a, "a"),
              address(b, "b"), address(d, "d"));
 }
 

@@ -33,12 +33,15 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
   for (const int swap : {0, 1}) {
     for (const Rows x : {Rows{64, 1, 0}, Rows{128, 1, 64}, Rows{128, 2, 64}, Rows{192, 3, 128}, Rows{256, 2, 128}}) {
       if (!is_needed(x.previous, swap != 0 ? p.n : p.m)) continue;
+      const int64_t rows = swap != 0 ? p.m : p.n;
       int previous = 0;
-      for (const int y : {8, 16, 32, 64, 96, 128, 160, 192, 200, 208, 224, 256}) {
-        if (!is_needed(previous, swap != 0 ? p.m : p.n)) break;
-        previous = y;
+      for (const int y : {8, 16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 200, 208, 224, 240, 256}) {
         // Tiles that cut a sector of D in two are slow to store.
-        if (y > 8 && y % 16 != 0 && swap != 0 && y < p.m) continue;
+        if (y == 200 && y < rows) continue;
+        // A wider tile is no use if there would be as many, unless it fills whole panels.
+        const bool is_wider = previous != 0 && ceil_div(rows, previous) == ceil_div(rows, y);
+        if (is_wider && (y % 64 != 0 || previous >= rows)) continue;
+        previous = y;
         add(oriented(swap, x.tile, y, line_depth(p), x.waves));
         // A narrow tile's stage is over so soon that waiting for it counts.
         if (x.tile * y <= 128 * 32 && p.k >= 512 && !is_eight_bit(p)) {

@@ -12,15 +12,16 @@ constexpr int WARPGROUP = 128;
 constexpr int CONSUMERS = WAVES_M * WAVES_N;
 constexpr int THREADS = (CONSUMERS + (IN_TERMS ? 2 : 1)) * WARPGROUP;
 constexpr bool TRADES_REGISTERS = THREADS * RESIDENT > 256;  // else every thread starts with all it can have
-constexpr int PAIR = CLUSTER_M * CLUSTER_N;  // blocks that share their loads
-static_assert(PAIR <= 2 && (PAIR == 1 || !IN_CLUSTER));
+constexpr int CLUSTER = CLUSTER_M * CLUSTER_N;  // blocks that share their loads
+static_assert(CLUSTER <= 8 && (CLUSTER == 1 || !IN_CLUSTER));
 
 // One operand's part of a stage.
 template <class S>
 struct Staged {
   static constexpr bool K_MAJOR = S::PACKED ? Packing<S>::K_MAJOR : S::K_MAJOR;
   static constexpr bool BY_TMA = S::PACKED || S::ALIGN == 16;
-  static constexpr bool SHARED = (S::IS_A ? CLUSTER_N : CLUSTER_M) == 2;
+  static constexpr int SHARERS = S::IS_A ? CLUSTER_N : CLUSTER_M;
+  static constexpr bool SHARED = SHARERS > 1;
   using Layout = Swizzled<S::BYTES, K_MAJOR ? TILE_K : S::TILE, K_MAJOR ? S::TILE : TILE_K>;
   static_assert(BY_TMA || !SHARED);
 
@@ -67,10 +68,10 @@ struct Stage {
   // Each consumer warp tells every loader that writes this stage.
   GEMMJIT_INLINE void release() const {
     const u32 lane = threadIdx.x % 32;
-    if constexpr (PAIR == 1) {
+    if constexpr (CLUSTER == 1) {
       if (lane == 0) arrive(emptied());
     } else {
-      if (lane < PAIR) arrive_in_block(emptied(), lane);
+      if (lane < CLUSTER) arrive_in_block(emptied(), lane);
     }
   }
 };
@@ -88,14 +89,14 @@ GEMMJIT_INLINE void set_up_ring(const Maps& maps) {
     const Stage stage{threadIdx.x, 0, shared_base()};
     init_barrier(stage.loaded(), (ANY_BY_TMA ? 1 : 0) + (ALL_BY_TMA ? 0 : WARPGROUP));
     if (IN_TERMS) init_barrier(stage.converted(), WARPGROUP);
-    init_barrier(stage.emptied(), CONSUMERS * 4 * PAIR);
+    init_barrier(stage.emptied(), CONSUMERS * 4 * CLUSTER);
     publish_barriers();
   } else if (threadIdx.x == THREADS - WARPGROUP) {
     if (Staged<SideA>::BY_TMA) prefetch_map(maps.a);
     if (Staged<SideB>::BY_TMA) prefetch_map(maps.b);
     if (CHUNK_Y != 0) prefetch_map(maps.d);
   }
-  if constexpr (PAIR == 1) {
+  if constexpr (CLUSTER == 1) {
     __syncthreads();
   } else {
     meet_cluster();
@@ -111,7 +112,7 @@ GEMMJIT_INLINE void for_each_tile(const Epilogue& epilogue, Body body) {
   const u32 tiles = tiles_m * tiles_n * static_cast<u32>(shape.batch);
   const u32 splits = shape.split_k;
   const u32 steps = epilogue.multiplies ? static_cast<u32>(ceil_div(shape.k, TILE_K)) : 0;
-  const u32 rank = blockIdx.x % PAIR;
+  const u32 rank = blockIdx.x % CLUSTER;
   const auto visit = [&](u32 index, u32 split) {
     const Tile<u32> tile = tile_at<u32>(index, tiles_m, tiles_n, shape.group);
     const Work work{(tile.m * CLUSTER_M + rank % CLUSTER_M) * TILE_M, (tile.n * CLUSTER_N + rank / CLUSTER_M) * TILE_N,
@@ -122,13 +123,13 @@ GEMMJIT_INLINE void for_each_tile(const Epilogue& epilogue, Body body) {
     visit(blockIdx.x / splits, blockIdx.x % splits);
   } else {
 #pragma unroll 1
-    for (u32 index = blockIdx.x / PAIR; index < tiles * splits; index += gridDim.x / PAIR) {
+    for (u32 index = blockIdx.x / CLUSTER; index < tiles * splits; index += gridDim.x / CLUSTER) {
       visit(TO_SCRATCH ? index % tiles : index, TO_SCRATCH ? index / tiles : 0);
     }
   }
 }
 
-// One thread asks TMA for an operand's tile. Where two blocks share it, each fetches half of the lines for both.
+// One thread asks TMA for an operand's tile. Where blocks share it, each fetches some of the lines for all.
 template <class S>
 GEMMJIT_INLINE void request_tile(const S& side, const TensorMap* map, const Work& work, u32 k, u32 to, u32 barrier) {
   using Layout = typename Staged<S>::Layout;
@@ -138,9 +139,13 @@ GEMMJIT_INLINE void request_tile(const S& side, const TensorMap* map, const Work
 #pragma unroll
   for (int panel = 0; panel < Layout::PANELS; ++panel) {
     if constexpr (Staged<S>::SHARED) {
-      const u32 half = blockIdx.x % 2 * (Layout::OUTER / 2);
-      load_box_to_pair(to + panel * Layout::PANEL_BYTES + half * Layout::SPAN, map, barrier,
-                       inner + panel * Layout::WIDTH, outer + half, batch);
+      const u32 own_m = blockIdx.x % CLUSTER_M;
+      const u32 own_n = blockIdx.x % CLUSTER / CLUSTER_M;
+      constexpr u32 ALONG_M = (1 << CLUSTER_M) - 1;
+      constexpr u32 ALONG_N = ((1 << CLUSTER) - 1) / ALONG_M;
+      const u32 line = (S::IS_A ? own_n : own_m) * (Layout::OUTER / Staged<S>::SHARERS);
+      broadcast_box(S::IS_A ? ALONG_N << own_m : ALONG_M << own_n * CLUSTER_M, to + panel * Layout::PANEL_BYTES + line * Layout::SPAN, map, barrier,
+                       inner + panel * Layout::WIDTH, outer + line, batch);
     } else {
       load_box(to + panel * Layout::PANEL_BYTES, map, barrier, inner + panel * Layout::WIDTH, outer, batch);
     }
@@ -233,8 +238,8 @@ GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
     }
   });
   if constexpr (!ALL_BY_TMA) wait_for_copies();
-  if constexpr (PAIR > 1) {
-    // The block may not leave while the other still signals its barriers.
+  if constexpr (CLUSTER > 1) {
+    // The block may not leave while others still signal its barriers.
 #pragma unroll 1
     for (int i = 0; i < STAGES; ++i, stage.advance()) wait_barrier(stage.emptied(), stage.phase ^ 1);
   }

@@ -202,12 +202,16 @@ GEMMJIT_INLINE void load_box(u32 to, const TensorMap* map, u32 barrier, u32 inne
       : "memory");
 }
 
-// Loads a box into both blocks of a cluster of two.
-GEMMJIT_INLINE void load_box_to_pair(u32 to, const TensorMap* map, u32 barrier, u32 inner, u32 outer, u32 batch) {
+GEMMJIT_INLINE void prefetch_box(const TensorMap* map, u32 inner, u32 outer, u32 batch) {
+  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(map), "r"(inner), "r"(outer), "r"(batch));
+}
+
+// Loads a box into each block of the cluster whose bit is set.
+GEMMJIT_INLINE void broadcast_box(u16 blocks, u32 to, const TensorMap* map, u32 barrier, u32 inner, u32 outer, u32 batch) {
   asm volatile(
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
       " [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
-      "l"(map), "r"(barrier), "r"(inner), "r"(outer), "r"(batch), "h"(u16{3})
+      "l"(map), "r"(barrier), "r"(inner), "r"(outer), "r"(batch), "h"(blocks)
       : "memory");
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "jit/families/hopper/costs.hpp"
@@ -52,6 +53,8 @@ int tile_group(const Problem& p, const Target& target, const Plan& plan) {
   const int64_t tiles_m = ceil_div(p.m, height);
   if (p.m * p.k <= cached_bytes / size_of(p.a.type)) return static_cast<int>(std::min(tiles_m, largest_group));
   const double side = std::sqrt(1.0 * target.units * plan.tile_m * plan.tile_n);
+  // Neighbours then share A, which costs less than asking for it from all over the card while it is on its way.
+  if (p.m > p.n && static_cast<double>(p.n) < side) return 1;
   const int64_t groups = std::max<int64_t>(1, std::llround(static_cast<double>(p.m) / side));
   return static_cast<int>(ceil_div(tiles_m, groups));
 }
@@ -112,7 +115,7 @@ std::string_view common_refusal(const Problem& p, const Target& target, const Pl
       plan.waves_n > 256 || plan.stages > 32) {
     return "the tile, or the count of waves or stages, is too large";
   }
-  if (plan.cluster_m * plan.cluster_n > 2) return "at most two blocks share their loads";
+  if (int64_t{plan.cluster_m} * plan.cluster_n > most_in_cluster) return "at most eight blocks share their loads";
   if (tile_count(p, plan) > largest_index / plan.split_k) return "this family takes up to 2^30 tiles";
   if (plan.in_cluster != 0 &&
       (plan.split_k < 2 || plan.split_k > most_in_cluster || plan.cluster_m * plan.cluster_n > 1)) {
@@ -146,7 +149,7 @@ Schedule surround(const Problem& p, const Plan& plan, Launch main) {
     schedule.launches.push_back(helper("_pack", blocks(side_a(p, plan)) + blocks(side_b(p, plan)), 256));
   }
   main.starts_early = true;
-  main.cluster = plan.in_cluster != 0 ? plan.split_k : plan.cluster_m * plan.cluster_n;
+  main.cluster = cluster_size(plan);
   schedule.launches.push_back(std::move(main));
   if (to_scratch(plan)) {
     const int lanes = plan.split_k > 16 ? 8 : 1;
@@ -172,10 +175,11 @@ double overlapped(std::initializer_list<double> times) {
 }
 
 int usable_units(const Target& target, const Plan& plan, int resident) {
-  if (plan.in_cluster == 0 || plan.split_k == 2) return target.units;
-  constexpr int group = 16;
-  const int blocks = group * resident / plan.split_k * plan.split_k;
-  return std::max(plan.split_k, (target.units - 12) * blocks / (group * resident));
+  // What the driver's occupancy query gives on an H100, by the cluster's size, for one block a unit and for more.
+  constexpr std::array<int, most_in_cluster> alone{132, 132, 117, 120, 110, 102, 105, 120};
+  constexpr std::array<int, most_in_cluster> together{132, 132, 118, 124, 117, 117, 112, 120};
+  const int size = cluster_size(plan);
+  return std::max(size, (resident == 1 ? alone : together).at(size - 1) * target.units / h100_units);
 }
 
 double memory_us(const Problem& p, const Target& target, const Plan& plan, const Pieces& pieces) {
@@ -187,9 +191,10 @@ double memory_us(const Problem& p, const Target& target, const Plan& plan, const
     const double bytes = operand_bytes(p, side);
     us += (side.k_major ? slowed(bytes, pieces.k, p.k, side.bytes, pieces.short_lines)
                         : slowed(bytes, side.tile, side.rows, side.bytes, cost::short_columns)) / cost::read_bytes_per_us;
-    // What does not stay in the L2 cache until the last tile that needs it is read again.
-    const int64_t readers = side.is_a ? ceil_div(p.n, plan.tile_n) : ceil_div(p.m, plan.tile_m);
-    us += bytes * (1 - 1 / static_cast<double>(readers)) * cost::read_again / cost::read_bytes_per_us;
+    // Blocks that ask for the same lines hold each other up, though less if they are neighbours.
+    const int64_t readers = ceil_div(side.is_a ? ceil_div(p.n, plan.tile_n) : ceil_div(p.m, plan.tile_m), side.sharers);
+    const double again = side.is_a == (plan.group == 1) ? cost::read_again_nearby : cost::read_again;
+    us += bytes * (1 - 1 / static_cast<double>(readers)) * again / cost::read_bytes_per_us;
   }
   const int element = size_of(p.d.type);
   const double written = static_cast<double>(p.m * p.n * p.batch) * element;

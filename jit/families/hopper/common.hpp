@@ -21,7 +21,7 @@ struct Side {
   bool k_major;
   int tile;
   int waves;
-  bool shared;  // two blocks load its tiles together
+  int sharers;  // blocks that load its tiles together
   bool packed;
 };
 
@@ -33,7 +33,7 @@ inline Side side_a(const Problem& p, const Plan& plan) {
           p.trans_a,
           plan.tile_m,
           plan.waves_m,
-          plan.cluster_n == 2,
+          plan.cluster_n,
           (plan.pack & 1) != 0};
 }
 
@@ -45,7 +45,7 @@ inline Side side_b(const Problem& p, const Plan& plan) {
           !p.trans_b,
           plan.tile_n,
           plan.waves_n,
-          plan.cluster_m == 2,
+          plan.cluster_m,
           (plan.pack & 2) != 0};
 }
 
@@ -76,6 +76,8 @@ constexpr int most_shared_bytes = 227 * 1024;
 inline bool is_needed(int previous_tile, int64_t rows) { return previous_tile < rows; }
 
 constexpr int most_in_cluster = 8;
+
+inline int cluster_size(const Plan& plan) { return plan.in_cluster != 0 ? plan.split_k : plan.cluster_m * plan.cluster_n; }
 
 bool has_small_indices(const Problem& p);
 bool scratch_fits(const Problem& p, const Plan& plan);
@@ -109,7 +111,7 @@ std::string common_definitions(const Plan& plan, bool in_terms, int resident);
 // Times that overlap: the longest, and somewhat more when another comes near it.
 double overlapped(std::initializer_list<double> times);
 
-// Compute units that clusters of this size can use: a cluster cannot span two of the card's groups of 16 or 18.
+// Compute units that clusters of this size can use: a cluster cannot span two of the card's uneven groups.
 int usable_units(const Target& target, const Plan& plan, int resident);
 
 // How a kernel takes the lines of its matrices.

@@ -13,6 +13,7 @@ constexpr double l2_bytes_per_us = 6.84e4;  // and into each when all ask at onc
 constexpr double short_columns = 0.00501;  // shares of memory time lost at 128 bytes a piece
 constexpr double short_writes = 0.0182;
 constexpr double read_again = 0.193;
+constexpr double read_again_nearby = 0.2;
 constexpr double cut_sector = 2.9e-5;
 
 // Further launches, and sums that meet in a cluster.
@@ -29,6 +30,7 @@ constexpr double cluster_narrow_pass = 0.0282;
 
 // The persistent kernels: starting and ending.
 constexpr double ring_launch = 1.21;
+constexpr double ring_shared_start = 0.2;  // when blocks share their loads
 constexpr double ring_late_start = 0.281;  // when a block is too large to start beside the last kernel's
 constexpr double ring_first_step = 0.095;  // shares of a step, of its loading and of a tile's store that nothing hides
 constexpr double ring_first_load = 0.0891;
@@ -41,6 +43,7 @@ constexpr double ring_latency = 0.867;  // from asking for a stage to having it
 constexpr double ring_together = 1.11;  // how much of their waits two blocks on a compute unit overlap
 constexpr double ring_paired = 1.02;  // time with shared loads, against time without
 constexpr double ring_throttle = 0.0227;  // how much the clock drops when every compute unit multiplies
+constexpr double ring_split_fetch = 1.1;  // blocks that split K in a cluster have no neighbour with the same lines
 constexpr double ring_short_lines = 0.0398;
 
 // Their loader: by TMA, by cp.async, and through registers.

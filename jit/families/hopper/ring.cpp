@@ -166,6 +166,11 @@ int forced_pack(const Problem& p) { return is_eight_bit(p) ? (p.trans_a ? 0 : 1)
 // With fewer steps than this, a block does not earn what splitting K costs.
 int least_steps(const Problem& p) { return size_of(p.a.type) >= 4 ? 2 : 3; }
 
+// Sharing loads pays where tiles are many and K is long, unless splitting into bf16 terms takes longer anyway.
+bool may_share(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {
+  return needs.converter_registers == 0 && p.k >= 256 && std::min(plan.tile_m, plan.tile_n) >= 32 && 2 * tile_count(p, plan) > target.units;
+}
+
 TensorMap map_of(Buffer buffer, int element, Extent extent, int64_t pitch, int64_t matrix, int64_t batch,
                  const Swizzled& layout, int lines) {
   const auto size = [](int64_t value) { return static_cast<uint64_t>(value); };
@@ -180,7 +185,7 @@ TensorMap map_of(Buffer buffer, int element, Extent extent, int64_t pitch, int64
 
 int box_lines(const Problem& p, const Plan& plan, const Needs& needs, const Side& side) {
   const int outer = staged(p, plan, side).outer;
-  if (side.shared) return outer / 2;
+  if (side.sharers > 1) return outer / side.sharers;
   return staged_k_major(p, side) && needs.converter_registers == 0 ? static_cast<int>(std::min<int64_t>(outer, side.rows)) : outer;
 }
 
@@ -206,7 +211,7 @@ double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const S
     // A line that straddles sectors, or cache lines, takes TMA longer.
     const int64_t pitch = side.packed ? 128 : side.operand.ld * side.bytes;
     const double line = pitch % 32 != 0 ? cost::ring_odd_line : pitch % 128 != 0 ? cost::ring_split_line : cost::ring_line;
-    const double own = lines / (side.shared ? 2 : 1);
+    const double own = lines / side.sharers;
     const double beyond = std::max(0.0, box_lines(p, plan, needs, side) - own);
     return layout.panels * (cost::ring_box + own * line + beyond * cost::ring_line_beyond);
   }
@@ -216,12 +221,12 @@ double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const S
   return cost::ring_plain_wait + passes * (lines * cost::ring_plain_copy + layout.outer * cost::ring_plain_pass);
 }
 
-double fetched_bytes(const Problem& p, const Plan& plan, const Side& side) {
+double received_bytes(const Problem& p, const Plan& plan, const Side& side) {
   // TMA brings whole panels, whatever the tile needs of the last.
   const Swizzled layout = staged(p, plan, side);
   const int rows = staged_k_major(p, side) || !by_tma(side) ? side.tile : layout.panels * layout.span / side.bytes;
   const int64_t elements = std::min<int64_t>(rows, side.rows) * std::min<int64_t>(plan.tile_k, p.k);
-  return static_cast<double>(elements * side.bytes) / (side.shared ? 2 : 1);
+  return static_cast<double>(elements * side.bytes);
 }
 
 // Rows of a column of D that are stored together.
@@ -271,6 +276,12 @@ void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& ta
     plans.push_back(plan);
   };
   add();
+  if (may_share(p, target, plan, needs)) {
+    Plan& paired = plans.emplace_back(plans.back());
+    const bool shares_a = p.n > plan.tile_n && (plan.tile_m > plan.tile_n || plan.group == 1 || p.m <= plan.tile_m);
+    (shares_a ? paired.cluster_n : paired.cluster_m) = 2;
+    paired.group = tile_group(p, target, paired);
+  }
   const int64_t finest = steps / least_steps(p);
   const int64_t filling = target.units / tiles;
   plan.in_cluster = filling >= 2 && (filling <= 12 || finest <= 32) ? 1 : 0;
@@ -284,7 +295,7 @@ void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& ta
 }
 
 std::vector<Plan> ring_variants(const Problem& p, const Target& target, Plan plan, const Needs& needs) {
-  plan.split_k = 1;
+  plan.split_k = plan.cluster_m = plan.cluster_n = 1;
   plan.in_cluster = 0;
   const int forced = forced_pack(p);
   const int possible = forced | (p.a.align < 16 ? 1 : 0) | (p.b.align < 16 ? 2 : 0);
@@ -295,13 +306,15 @@ std::vector<Plan> ring_variants(const Problem& p, const Target& target, Plan pla
     if ((plan.pack & ~possible) != 0 || (plan.pack & forced) != forced) continue;
     if (possible == 3 && forced == 0 && plan.pack == larger) continue;
     add_with_splits(splits, p, target, plan, least_steps(p));
-    // Sharing the larger operand's loads pays where tiles are large and many, and K is long.
-    if (plan.tile_m * plan.tile_n < 128 * 128 || p.k < 256 || needs.converter_registers > 0) continue;
-    if (2 * tile_count(p, plan) <= target.units) continue;
-    Plan paired = plan;
-    const bool shares_b = p.m > plan.tile_m && (plan.tile_n >= plan.tile_m || p.n <= plan.tile_n);
-    (shares_b ? paired.cluster_m : paired.cluster_n) = 2;
-    if (shares_b || p.n > plan.tile_n) add_with_splits(splits, p, target, paired, least_steps(p));
+    if (!may_share(p, target, plan, needs)) continue;
+    for (const auto& [m, n] : {std::pair{2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {2, 4}, {4, 2}}) {
+      Plan shared = plan;
+      shared.cluster_m = m;
+      shared.cluster_n = n;
+      // Larger clusters leave compute units unused, which only a single wave can afford.
+      if (m * n > 2 && tile_count(p, shared) > target.units) continue;
+      if (p.m > int64_t{plan.tile_m} * (m - 1) && p.n > int64_t{plan.tile_n} * (n - 1)) add_with_splits(splits, p, target, shared, least_steps(p));
+    }
   }
   std::vector<Plan> plans;
   for (Plan& split : splits) {
@@ -323,7 +336,7 @@ std::string_view ring_refusal(const Problem& p, const Target& target, const Plan
   for (const Side& side : {x, y}) {
     const int outer = staged(p, plan, side).outer;
     if (outer > 256) return "TMA loads up to 256 lines";
-    if (side.shared && (!by_tma(side) || outer % 16 != 0)) return "shared loads need TMA and a multiple of 16 lines";
+    if (side.sharers > 1 && (!by_tma(side) || outer % (8 * side.sharers) != 0)) return "shared loads need TMA and a multiple of 8 lines for each block";
   }
   constexpr int64_t longest_stride = int64_t{1} << 36;
   if (std::max({p.a.ld, p.a.stride, p.b.ld, p.b.stride, p.d.ld, p.d.stride}) > longest_stride)
@@ -331,7 +344,7 @@ std::string_view ring_refusal(const Problem& p, const Target& target, const Plan
   const Block block = block_of(p, plan, needs);
   if (block.consumer_registers < needs.consumer_registers) return "the tile needs too many registers";
   if (block.shared_bytes > most_shared_bytes) return "the stages need too much shared memory";
-  return target.units < 2 ? "this family needs two compute units" : "";
+  return target.units < cluster_size(plan) ? "the cluster is larger than the card" : "";
 }
 
 Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs,
@@ -342,7 +355,10 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
   const int64_t tiles = tile_count(p, plan) * plan.split_k;
   const int units = usable_units(target, plan, block.resident);
   const auto steps = static_cast<double>(step_count(p, plan));
-  const double fetched = fetched_bytes(p, plan, a) + fetched_bytes(p, plan, b);
+  const double bytes_a = received_bytes(p, plan, a);
+  const double bytes_b = received_bytes(p, plan, b);
+  const double received = bytes_a + bytes_b;
+  const double fetched = bytes_a / a.sharers + bytes_b / b.sharers;
   const double loader = loader_us(p, plan, needs, a) + loader_us(p, plan, needs, b);
   const double store = cost::ring_per_tile + store_us(p, plan, block);
   const double memory = memory_us(p, target, plan, {plan.tile_k, store_rows(p, plan, block), cost::ring_short_lines});
@@ -351,14 +367,15 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
   const double together = block.resident == 2 && waves > 1 ? cost::ring_together : 1;
   const bool refills = steps * static_cast<double>(waves) > plan.stages * together;
   const double refill = refills ? cost::ring_latency / (plan.stages - 1) : 0;
-  const double unpaired = plan.cluster_m * plan.cluster_n == 1 ? 1 : cost::ring_paired;
+  const bool shares = plan.cluster_m * plan.cluster_n > 1;
+  const double crowding = plan.in_cluster != 0 ? cost::ring_split_fetch : 1;
 
   // One step, and one tile, while so many compute units have a tile.
   const auto step_us = [&](int64_t working) {
     const double share = static_cast<double>(working) / target.units;
-    const double fetch = fetched * overlapped({1 / cost::unit_bytes_per_us, share / cost::l2_bytes_per_us});
+    const double fetch = overlapped({received / cost::unit_bytes_per_us, fetched * share * crowding / cost::l2_bytes_per_us});
     const double throttled = step.shared * (1 + cost::ring_throttle * share);
-    return overlapped({throttled, fetch, loader / (copies(p, plan) ? 1 : together), overlapped({step.serial, refill}) / together}) * unpaired;
+    return overlapped({throttled, fetch, loader / (copies(p, plan) ? 1 : together), overlapped({step.serial, refill}) / together}) * (shares ? cost::ring_paired : 1);
   };
   const auto wave_us = [&](int64_t working) {
     return overlapped({steps * step_us(working) + store / (together * together), memory * static_cast<double>(working) / static_cast<double>(tiles)});
@@ -370,7 +387,7 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
   // Nothing hides the first stage's way in, or the last tile's way out.
   const double ends = cost::ring_first_step * std::max(step.serial, step.shared) + cost::ring_first_load * loader + cost::ring_first_byte * fetched +
                       cost::ring_last_store * store + (plan.in_cluster != 0 ? 0 : cost::ring_last_sum * plan.tile_m * plan.tile_n);
-  const double around = cost::ring_launch + step.start + (block.resident == 1 ? cost::ring_late_start : 0) + ends + surrounding_us(p, plan, block.consumers * warpgroup);
+  const double around = cost::ring_launch + step.start + (shares ? cost::ring_shared_start : 0) + (block.resident == 1 ? cost::ring_late_start : 0) + ends + surrounding_us(p, plan, block.consumers * warpgroup);
   return {.us = around + work,
           .bound = around > work   ? "latency"
                    : busy > memory ? "compute"
@@ -383,9 +400,9 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
 Schedule ring_schedule(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {
   const Block block = block_of(p, plan, needs);
   const int64_t tiles = tile_count(p, plan) * plan.split_k;
-  const int pair = plan.cluster_m * plan.cluster_n;
+  const int size = cluster_size(plan);
   const int64_t blocks =
-      plan.in_cluster != 0 ? tiles : std::min<int64_t>(tiles, target.units * block.resident / pair * pair);
+      plan.in_cluster != 0 ? tiles : std::min<int64_t>(tiles, int64_t{usable_units(target, plan, block.resident)} * block.resident / size * size);
   Launch launch{.grid = {static_cast<uint32_t>(blocks), 1, 1},
                 .threads = static_cast<uint32_t>(block.threads),
                 .shared_bytes = static_cast<uint32_t>(block.shared_bytes)};

@@ -44,7 +44,7 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
         previous = y;
         add(oriented(swap, x.tile, y, line_depth(p), x.waves));
         // A narrow tile's stage is over so soon that waiting for it counts.
-        if (x.tile * y <= 128 * 32 && p.k >= 512 && !is_eight_bit(p)) {
+        if (x.tile * y <= 128 * 64 && p.k >= 512 && !is_eight_bit(p)) {
           add(oriented(swap, x.tile, y, 2 * line_depth(p), x.waves));
         }
       }

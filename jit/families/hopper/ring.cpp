@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "jit/families/hopper/costs.hpp"
 
@@ -208,12 +209,17 @@ double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const S
   const Swizzled layout = staged(p, plan, side);
   const double lines = static_cast<double>(std::min<int64_t>(layout.outer, staged_k_major(p, side) ? side.rows : p.k));
   if (by_tma(side)) {
-    // A line that straddles sectors, or cache lines, takes TMA longer.
-    const int64_t pitch = side.packed ? 128 : side.operand.ld * side.bytes;
-    const double line = pitch % 32 != 0 ? cost::ring_odd_line : pitch % 128 != 0 ? cost::ring_split_line : cost::ring_line;
+    // TMA takes longer over a line that straddles sectors or cache lines, or that the matrix does not fill.
+    const bool k_major = staged_k_major(p, side);
+    const int64_t starts = (side.packed ? 128 : side.operand.ld * side.bytes) | (k_major || side.tile >= side.rows ? 0 : side.tile * side.bytes);
+    const double line = starts % 32 != 0 ? cost::ring_odd_line : starts % layout.span != 0 ? cost::ring_split_line : cost::ring_line;
+    const int64_t length = (k_major ? p.k : side.rows) * side.bytes;
+    const double cut = length < int64_t{layout.panels} * layout.span ? cost::ring_cut_line : 0;
     const double own = lines / side.sharers;
     const double beyond = std::max(0.0, box_lines(p, plan, needs, side) - own);
-    return layout.panels * (cost::ring_box + own * line + beyond * cost::ring_line_beyond);
+    const int64_t overhang = side.rows > side.tile ? round_up(side.rows, side.tile) - side.rows : 0;
+    return layout.panels * (cost::ring_box + own * (line + cut) + beyond * cost::ring_line_beyond) +
+      static_cast<double>(overhang * plan.tile_k * side.bytes) / 128 * (k_major ? cost::ring_overhang : cost::ring_overhang_across) / std::sqrt(ceil_div(side.rows, side.tile));
   }
   const int64_t panels = side.k_major ? layout.panels : std::min<int64_t>(layout.panels, ceil_div(side.rows * side.bytes, layout.span));
   const double passes = static_cast<double>(panels) * layout.span / (side.operand.align * warpgroup);
@@ -366,7 +372,7 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
   // Two blocks on a compute unit hide each other's waits.
   const double together = block.resident == 2 && waves > 1 ? cost::ring_together : 1;
   const bool refills = steps * static_cast<double>(waves) > plan.stages * together;
-  const double refill = refills ? cost::ring_latency / (plan.stages - 1) : 0;
+  const double refill = refills ? (cost::ring_latency + cost::ring_latency_byte * received) / (plan.stages - 1) : 0;
   const bool shares = plan.cluster_m * plan.cluster_n > 1;
   const double crowding = plan.in_cluster != 0 ? cost::ring_split_fetch : 1;
 
@@ -378,7 +384,7 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
     return overlapped({throttled, fetch, loader / (copies(p, plan) ? 1 : together), overlapped({step.serial, refill}) / together}) * (shares ? cost::ring_paired : 1);
   };
   const auto wave_us = [&](int64_t working) {
-    return overlapped({steps * step_us(working) + store / (together * together), memory * static_cast<double>(working) / static_cast<double>(tiles)});
+    return overlapped({steps * step_us(working) + store / (together * together), memory * overlapped({static_cast<double>(working), cost::ring_saturating * target.units}) / static_cast<double>(tiles)});
   };
   const int64_t last = tiles - (waves - 1) * units;
   const double work = static_cast<double>(waves - 1) * wave_us(units) + wave_us(last);

@@ -60,7 +60,7 @@ std::optional<KernelSpec> general_kernel(const Problem& problem, const Target& t
   for (const Candidate& candidate : candidates(general, target)) {
     // One that needs scratch memory would be refused for large problems.
     if (candidate.plan.split_k > 1 || schedule(general, target, candidate.plan).scratch_bytes > 0) continue;
-    const KernelSpec spec{general, target, candidate.plan, Form::open};
+    KernelSpec spec{general, target, candidate.plan, Form::open};
     if (restate(problem, target, spec)) return spec;
   }
   return std::nullopt;

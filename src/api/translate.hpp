@@ -40,7 +40,7 @@ Struct read_struct(const Struct* given, const char* what) {
   return copy;
 }
 
-Options to_options(const gemmjit_options& options);
+Options to_options(const gemmjit_options& given);
 
 // What a call's pointers add to its problem.
 struct Placement {
@@ -89,6 +89,6 @@ struct Needs {
 Needs needs_of(const Problem& problem, bool row_major);
 
 // Throws an Error that names the argument at fault. Leaves the scratch to the caller.
-kernel::Arguments to_arguments(const gemmjit_arguments& arguments, const Needs& needs);
+kernel::Arguments to_arguments(const gemmjit_arguments& given, const Needs& needs);
 
 }  // namespace gemmjit

@@ -61,7 +61,9 @@ Owned own(Handle handle, const Destroy& destroy) {
 // A member of a struct `Api`, with the type that the vendor's header gives. The name is expanded first, since headers
 // choose a function's version by macro.
 #define GEMMJIT_QUOTE(text) #text
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a name
 #define GEMMJIT_SYMBOL(name) \
   Symbol<Api, decltype(::name)> name { *this, GEMMJIT_QUOTE(name) }
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace gemmjit

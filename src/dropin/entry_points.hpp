@@ -45,6 +45,7 @@ using LtSet = int(void*, int, In, size_t);
 using LtMatmul = int(void*, void*, In, In, void*, In, void*, In, In, void*, void*, void*, In, void*, size_t, void*);
 
 // X(signature, name) for a function in both its widths.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it names a template
 #define GEMMJIT_BOTH_WIDTHS(X, Signature, name) X(Signature<int>, name) X(Signature<int64_t>, name##_64)
 
 #define GEMMJIT_CUBLAS_FUNCTIONS(X)                                 \

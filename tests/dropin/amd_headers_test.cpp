@@ -1,10 +1,10 @@
 #include "headers.hpp"
 
-#if __has_include(<rocblas/rocblas.h>)
+#ifdef GEMMJIT_HAS_ROCBLAS
 #define ROCBLAS_NO_DEPRECATED_WARNINGS
 #include <rocblas/rocblas.h>
 #endif
-#if __has_include(<hipblaslt/hipblaslt.h>)
+#ifdef GEMMJIT_HAS_HIPBLASLT
 #include <hipblaslt/hipblaslt.h>
 #endif
 

@@ -13,8 +13,9 @@ auto narrow(cublasStatus_t (*)(Parameters...))
     -> cublasStatus_t (&)(std::conditional_t<std::is_same_v<Parameters, int64_t>, int, Parameters>...);
 extern decltype(narrow(cublasGemmEx_64)) cublasGemmEx;
 extern decltype(narrow(cublasGemmStridedBatchedEx_64)) cublasGemmStridedBatchedEx;
-static_assert(sizeof(&static_cast<decltype(cublasGemmEx)>(::cublasGemmEx)) > 0);
-static_assert(sizeof(&static_cast<decltype(cublasGemmStridedBatchedEx)>(::cublasGemmStridedBatchedEx)) > 0);
+static_assert(std::is_pointer_v<decltype(&static_cast<decltype(cublasGemmEx)>(::cublasGemmEx))>);
+static_assert(
+    std::is_pointer_v<decltype(&static_cast<decltype(cublasGemmStridedBatchedEx)>(::cublasGemmStridedBatchedEx))>);
 
 TEST_CASE("signatures and numbers are those of cuBLAS's headers") {
   GEMMJIT_CUBLAS_FUNCTIONS(CHECK_SIGNATURE)

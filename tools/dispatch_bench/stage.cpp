@@ -1,6 +1,7 @@
 #include "tools/dispatch_bench/stage.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
 #include <random>
@@ -23,7 +24,7 @@ gemmjit_counters counters_of(const ContextHandle& context) {
 
 double quantile(std::vector<double> values, double share) {
   std::sort(values.begin(), values.end());
-  return values.at(static_cast<size_t>(share * static_cast<double>(values.size() - 1) + 0.5));
+  return values.at(std::lround(share * static_cast<double>(values.size() - 1)));
 }
 
 Stage::Stage(const std::string& sizes)

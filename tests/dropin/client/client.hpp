@@ -1,14 +1,10 @@
-// What the two vendors' cases share. Include it in one source of a module.
+// What the two vendors' cases share.
 #pragma once
 
 #include <array>
 
 #include "rig/rig.hpp"
 #include "src/dropin/tally.hpp"
-
-extern "C" __attribute__((visibility("default"))) int run_cases(int argc, char** argv) {
-  return doctest::Context(argc, argv).run();
-}
 
 namespace gemmjit::testing {
 
@@ -64,8 +60,8 @@ class Scaled : public Gemm {
 template <typename T>
 void check_typed(Rig& rig, const std::array<T, 5>& numbers, T expected,
                  const std::function<int(const T* alpha, const T* a, const T* b, const T* beta, T* c)>& call) {
-  const Owned memory = rig.device().allocate(3 * 256);
-  const auto at = [&](int index) { return static_cast<T*>(memory.get()) + index * 256 / sizeof(T); };
+  const Owned memory = rig.device().allocate(3 * 32 * sizeof(T));
+  const auto at = [&](int index) { return static_cast<T*>(memory.get()) + index * 32; };
   for (int index = 0; index < 3; ++index) rig.device().upload(at(index), &numbers[2 + index], sizeof(T), nullptr);
   CHECK(outcome_of([&] { return call(&numbers[0], at(0), at(1), &numbers[1], at(2)); }) == Outcome::served);
   T found{};

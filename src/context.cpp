@@ -25,13 +25,19 @@ Options with_warnings_routed(Options options) {
   return options;
 }
 
+// With a compile on every CPU, the application's own threads would wait their turn for milliseconds.
+int background_threads(const Options& options, KernelSupply& supply) {
+  const int jobs = supply.compiler().jobs();
+  return options.mode == Mode::background && options.supply.compiler.jobs == 0 ? (jobs + 1) / 2 : jobs;
+}
+
 }  // namespace
 
 struct Context::State {
   explicit State(Options given)
       : options(with_warnings_routed(std::move(given))),
         supply(options.supply),
-        kernels(supply, options.log),
+        kernels(supply, options.log, background_threads(options, supply)),
         dispatch(options, supply, kernels) {}
 
   [[nodiscard]] bool is_inherited() const {

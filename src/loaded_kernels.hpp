@@ -35,8 +35,8 @@ struct Fetch {
 // The lock is held only to read and write the tables: never while a kernel is looked up on disk, compiled or loaded.
 class LoadedKernels {
  public:
-  LoadedKernels(KernelSupply& supply, std::function<void(Level, const std::string&)> log)
-      : supply_(supply), log_(std::move(log)), background_(supply.compiler().jobs()) {}
+  LoadedKernels(KernelSupply& supply, std::function<void(Level, const std::string&)> log, int threads)
+      : supply_(supply), log_(std::move(log)), background_(threads) {}
 
   // The spec's problem bound to its kernel, if that is loaded.
   std::optional<Prepared> bind(Device& device, const KernelSpec& spec);

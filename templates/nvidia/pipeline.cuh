@@ -113,18 +113,18 @@ GEMMJIT_INLINE void for_each_tile(const Epilogue& epilogue, Body body) {
   const u32 splits = shape.split_k;
   const u32 steps = epilogue.multiplies ? static_cast<u32>(ceil_div(shape.k, TILE_K)) : 0;
   const u32 rank = blockIdx.x % CLUSTER;
-  const auto visit = [&](u32 index, u32 split) {
+  const auto visit = [&](u32 index, u32 split, bool last) {
     const Tile<u32> tile = tile_at<u32>(index, tiles_m, tiles_n, shape.group);
     const Work work{(tile.m * CLUSTER_M + rank % CLUSTER_M) * TILE_M, (tile.n * CLUSTER_N + rank / CLUSTER_M) * TILE_N,
-                    tile.batch, split};
+                    tile.batch, split, last};
     body(work, share_of(steps, splits, split));
   };
   if constexpr (IN_CLUSTER) {
-    visit(blockIdx.x / splits, blockIdx.x % splits);
+    visit(blockIdx.x / splits, blockIdx.x % splits, true);
   } else {
 #pragma unroll 1
     for (u32 index = blockIdx.x / CLUSTER; index < tiles * splits; index += gridDim.x / CLUSTER) {
-      visit(TO_SCRATCH ? index % tiles : index, TO_SCRATCH ? index / tiles : 0);
+      visit(TO_SCRATCH ? index % tiles : index, TO_SCRATCH ? index / tiles : 0, index + gridDim.x / CLUSTER >= tiles * splits);
     }
   }
 }
@@ -152,31 +152,33 @@ GEMMJIT_INLINE void request_tile(const S& side, const TensorMap* map, const Work
   }
 }
 
-// The loader's warpgroup copies a tile that TMA cannot address, in units as wide as its alignment. What lies past k
-// becomes zero. What lies past the last row may be left as it was: it only reaches sums that are not stored.
+// The loader's warpgroup copies a tile that TMA cannot address: by cp.async in units as wide as its alignment, or, if
+// that is under 4 bytes, through registers. What lies past k becomes zero. What lies past the last row may be left as
+// it was: it only reaches sums that are not stored.
 template <class S>
 GEMMJIT_INLINE void copy_tile(const S& side, const Work& work, u32 k, u32 tile) {
   using Layout = typename Staged<S>::Layout;
-  constexpr int UNIT = S::ALIGN / S::BYTES;
+  constexpr bool ASYNC = S::ALIGN >= 4;
+  constexpr int UNIT = (ASYNC ? S::ALIGN : 16) / S::BYTES;
   constexpr int ACROSS = Layout::WIDTH / UNIT;
   constexpr int LINES = WARPGROUP / ACROSS;  // that one pass covers
   constexpr int PASSES = ceil_div(Layout::OUTER, LINES);
+  constexpr int AT_ONCE = lesser(PASSES, ASYNC ? 8 : S::BYTES == 1 ? 1 : LOADER_REGISTERS > 56 ? 4 : 2);
   const u32 inner = threadIdx.x % ACROSS * UNIT;
   const u32 outer = threadIdx.x % WARPGROUP / ACROSS;
   const int rows = lesser(static_cast<int>(side.rows - work.first<S>()), S::TILE);
   const int depth = ragged<K, TILE_K> ? static_cast<int>(side.k - k) : TILE_K;
   const int lines = (S::K_MAJOR ? rows : depth) - static_cast<int>(outer);
   const auto* first = whole(side.at(work.first<S>(), k, work.batch) + outer * side.ld + inner);
-  constexpr int AT_ONCE = lesser(PASSES, 8);
-#pragma unroll
+#pragma unroll(ASYNC ? Layout::PANELS : 1)
   for (int panel = 0; panel < Layout::PANELS; ++panel) {
     const int length = (S::K_MAJOR ? depth : rows) - static_cast<int>(inner) - panel * Layout::WIDTH;
     if (!S::K_MAJOR && length <= 0) break;
-    const u32 bytes = greater(lesser(length, UNIT), 0) * S::BYTES;
+    const int count = greater(lesser(length, UNIT), 0);
     const auto* from = first + panel * Layout::WIDTH;
 #pragma unroll 1
-    for (int pass = 0; pass < PASSES; pass += AT_ONCE) {
-      Unsigned<S::ALIGN> values[AT_ONCE] = {};
+    for (int pass = 0; pass < PASSES && (!S::K_MAJOR || pass * LINES < rows); pass += AT_ONCE) {
+      Packet<u32, 4> values[AT_ONCE];
       const auto place = [&](int i) {
         const u32 further = pass * LINES + i * LINES / 8 * 8;
         return Layout::at(tile, inner, outer + i * LINES % 8, panel * Layout::WIDTH, further);
@@ -187,14 +189,13 @@ GEMMJIT_INLINE void copy_tile(const S& side, const Work& work, u32 k, u32 tile) 
 #pragma unroll
       for (int i = 0; i < AT_ONCE; ++i, from += LINES * side.ld) {
         const bool inside = (!S::K_MAJOR && !ragged<K, TILE_K>) || (pass + i) * LINES < lines;
-        if constexpr (S::ALIGN >= 4) {
-          if (S::K_MAJOR ? inside : in_tile(i)) copy_async<S::ALIGN>(place(i), from, inside ? bytes : 0);
-        } else if (inside && bytes != 0 && in_tile(i)) {
-          values[i] = bytes == S::ALIGN ? *reinterpret_cast<const Unsigned<S::ALIGN>*>(from)
-                                        : *reinterpret_cast<const u8*>(from);
+        if constexpr (ASYNC) {
+          if (S::K_MAJOR ? inside : in_tile(i)) copy_async<S::ALIGN>(place(i), from, inside ? count * S::BYTES : 0);
+        } else {
+          load_run<UNIT, S::ALIGN, OPEN>(values[i].at, from, inside && in_tile(i) ? count : 0);
         }
       }
-      if constexpr (S::ALIGN < 4) {
+      if constexpr (!ASYNC) {
 #pragma unroll
         for (int i = 0; i < AT_ONCE; ++i) {
           if (in_tile(i)) store_shared(place(i), values[i]);

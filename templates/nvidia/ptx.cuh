@@ -202,10 +202,6 @@ GEMMJIT_INLINE void load_box(u32 to, const TensorMap* map, u32 barrier, u32 inne
       : "memory");
 }
 
-GEMMJIT_INLINE void prefetch_box(const TensorMap* map, u32 inner, u32 outer, u32 batch) {
-  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(map), "r"(inner), "r"(outer), "r"(batch));
-}
-
 // Loads a box into each block of the cluster whose bit is set.
 GEMMJIT_INLINE void broadcast_box(u16 blocks, u32 to, const TensorMap* map, u32 barrier, u32 inner, u32 outer, u32 batch) {
   asm volatile(

@@ -100,11 +100,12 @@ bool share_registers(Block& block, const Problem& p, const Plan& plan, const Nee
   block.consumer_registers = 0;
   if (at_start < needs.instruction_registers) return false;
   block.register_share = resident;
-  for (const int loader : {56, 40, 24}) {
-    if (loader == (copies(p, plan) ? 24 : 56)) continue;
+  // A loader that copies has more in flight with more registers, if the consumers keep some to spare.
+  const int wanted = !copies(p, plan) ? 40 : std::min(p.a.align, p.b.align) < 4 ? 72 : 56;
+  for (int loader = std::min(wanted, at_start); loader >= (copies(p, plan) ? 40 : 24); loader -= 16) {
     block.loader_registers = loader;
     block.consumer_registers = std::min(240, (pool - loader) / block.consumers / 8 * 8);
-    if (block.consumer_registers >= needs.consumer_registers + (loader == 56 ? 16 : 0)) return true;
+    if (block.consumer_registers >= needs.consumer_registers + (loader > 40 ? 16 : 0)) return true;
   }
   return false;
 }
@@ -205,7 +206,7 @@ TensorMap operand_map(const Problem& p, const Plan& plan, const Needs& needs, co
 }
 
 // Microseconds that the loader spends on one operand's part of a stage.
-double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const Side& side) {
+double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const Block& block, const Side& side) {
   const Swizzled layout = staged(p, plan, side);
   const double lines = static_cast<double>(std::min<int64_t>(layout.outer, staged_k_major(p, side) ? side.rows : p.k));
   if (by_tma(side)) {
@@ -223,8 +224,10 @@ double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const S
   }
   const int64_t panels = side.k_major ? layout.panels : std::min<int64_t>(layout.panels, ceil_div(side.rows * side.bytes, layout.span));
   const double passes = static_cast<double>(panels) * layout.span / (side.operand.align * warpgroup);
-  if (side.operand.align >= 4) return passes * (lines * cost::ring_copy + layout.outer * cost::ring_copy_pass) + static_cast<double>(panels) * lines * cost::ring_copied_line;
-  return cost::ring_plain_wait + passes * (lines * cost::ring_plain_copy + layout.outer * cost::ring_plain_pass);
+  if (side.operand.align >= 4) return passes * (lines * cost::ring_copy + (side.k_major ? lines : layout.outer) * cost::ring_copy_pass) + static_cast<double>(panels) * lines * cost::ring_copied_line;
+  const double pieces = static_cast<double>(panels) * std::ceil((side.k_major ? lines : layout.outer) * layout.span / (16 * warpgroup));
+  const int at_once = side.bytes == 1 ? 1 : block.loader_registers > 56 ? 4 : 2;
+  return std::ceil(pieces / at_once) * cost::ring_plain_wait + pieces * cost::ring_plain_copy;
 }
 
 double received_bytes(const Problem& p, const Plan& plan, const Side& side) {
@@ -365,7 +368,7 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
   const double bytes_b = received_bytes(p, plan, b);
   const double received = bytes_a + bytes_b;
   const double fetched = bytes_a / a.sharers + bytes_b / b.sharers;
-  const double loader = loader_us(p, plan, needs, a) + loader_us(p, plan, needs, b);
+  const double loader = loader_us(p, plan, needs, block, a) + loader_us(p, plan, needs, block, b);
   const double store = cost::ring_per_tile + store_us(p, plan, block);
   const double memory = memory_us(p, target, plan, {plan.tile_k, store_rows(p, plan, block), cost::ring_short_lines});
   const int64_t waves = ceil_div(tiles, units);

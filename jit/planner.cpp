@@ -24,7 +24,8 @@ std::vector<Candidate> considered(const Problem& problem, const Target& target) 
   const auto add = [&](const Family* family, std::vector<Plan> plans) {
     for (Plan& plan : plans) {
       plan.family = family;
-      if (family->refusal(problem, target, plan).empty()) all.push_back({plan, family->estimate(problem, target, plan)});
+      if (family->refusal(problem, target, plan).empty())
+        all.push_back({plan, family->estimate(problem, target, plan)});
     }
   };
   for (const Family* family : families()) add(family, family->candidates(problem, target));
@@ -73,7 +74,8 @@ Plan invariant_anchor(Problem problem, const Target& target) {
 
 bool adds_alike(const Plan& first, const Plan& second) {
   const auto order = [](const Plan& plan) {
-    return std::tie(plan.family, plan.tile_k, plan.split_k, plan.in_cluster, plan.waves_k, plan.mma_m, plan.mma_n, plan.mma_k, plan.mma_blocks);
+    return std::tie(plan.family, plan.tile_k, plan.split_k, plan.in_cluster, plan.waves_k, plan.mma_m, plan.mma_n,
+                    plan.mma_k, plan.mma_blocks);
   };
   return order(first) == order(second);
 }

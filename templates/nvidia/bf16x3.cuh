@@ -135,8 +135,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
   } else if (warpgroup == CONSUMERS) {
     run_converter(args);
   } else {
-    run_consumer(args, maps, warpgroup,
-                 [&](Sums& sums, Stage& stage, u32 steps, TileStore&) { multiply_tile(sums, stage, x_origin(warpgroup), steps); });
+    run_consumer(args, maps, warpgroup, [&](Sums& sums, Stage& stage, u32 steps, TileStore&) {
+      multiply_tile(sums, stage, x_origin(warpgroup), steps);
+    });
   }
 }
 

@@ -113,8 +113,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
   if (warpgroup == CONSUMERS) {
     run_loader(args, maps);
   } else {
-    run_consumer(args, maps, warpgroup,
-                 [&](Sums& sums, Stage& stage, u32 steps, TileStore&) { multiply_tile<Acc>(sums, stage, warpgroup, steps); });
+    run_consumer(args, maps, warpgroup, [&](Sums& sums, Stage& stage, u32 steps, TileStore&) {
+      multiply_tile<Acc>(sums, stage, warpgroup, steps);
+    });
   }
 }
 

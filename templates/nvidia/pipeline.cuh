@@ -12,7 +12,7 @@ constexpr int WARPGROUP = 128;
 constexpr int CONSUMERS = WAVES_M * WAVES_N;
 constexpr int THREADS = (CONSUMERS + (IN_TERMS ? 2 : 1)) * WARPGROUP;
 constexpr bool TRADES_REGISTERS = THREADS * RESIDENT > 256;  // else every thread starts with all it can have
-constexpr int CLUSTER = CLUSTER_M * CLUSTER_N;  // blocks that share their loads
+constexpr int CLUSTER = CLUSTER_M * CLUSTER_N;               // blocks that share their loads
 static_assert(CLUSTER <= 8 && (CLUSTER == 1 || !IN_CLUSTER));
 
 // One operand's part of a stage.
@@ -40,8 +40,7 @@ struct Staged {
 // Shared memory: the stages, each X then Y; the consumers' buffers for D; the barriers.
 constexpr u32 Y_OFFSET = ceil_div(Staged<X>::Layout::BYTES, 1024) * 1024;
 constexpr u32 CHUNKS_OFFSET = STAGES * STAGE_BYTES;
-constexpr u32 BARRIERS_OFFSET =
-    greater<u32>(CHUNKS_OFFSET + CONSUMERS * STORE_BYTES, IN_CLUSTER ? LAYER_BYTES : 0);
+constexpr u32 BARRIERS_OFFSET = greater<u32>(CHUNKS_OFFSET + CONSUMERS * STORE_BYTES, IN_CLUSTER ? LAYER_BYTES : 0);
 static_assert(Y_OFFSET + Staged<Y>::Layout::BYTES <= STAGE_BYTES && STAGE_BYTES % 1024 == 0);
 
 constexpr bool ANY_BY_TMA = Staged<X>::BY_TMA || Staged<Y>::BY_TMA;
@@ -124,7 +123,8 @@ GEMMJIT_INLINE void for_each_tile(const Epilogue& epilogue, Body body) {
   } else {
 #pragma unroll 1
     for (u32 index = blockIdx.x / CLUSTER; index < tiles * splits; index += gridDim.x / CLUSTER) {
-      visit(TO_SCRATCH ? index % tiles : index, TO_SCRATCH ? index / tiles : 0, index + gridDim.x / CLUSTER >= tiles * splits);
+      visit(TO_SCRATCH ? index % tiles : index, TO_SCRATCH ? index / tiles : 0,
+            index + gridDim.x / CLUSTER >= tiles * splits);
     }
   }
 }
@@ -144,8 +144,9 @@ GEMMJIT_INLINE void request_tile(const S& side, const TensorMap* map, const Work
       constexpr u32 ALONG_M = (1 << CLUSTER_M) - 1;
       constexpr u32 ALONG_N = ((1 << CLUSTER) - 1) / ALONG_M;
       const u32 line = (S::IS_A ? own_n : own_m) * (Layout::OUTER / Staged<S>::SHARERS);
-      broadcast_box(S::IS_A ? ALONG_N << own_m : ALONG_M << own_n * CLUSTER_M, to + panel * Layout::PANEL_BYTES + line * Layout::SPAN, map, barrier,
-                       inner + panel * Layout::WIDTH, outer + line, batch);
+      broadcast_box(S::IS_A ? ALONG_N << own_m : ALONG_M << own_n * CLUSTER_M,
+                    to + panel * Layout::PANEL_BYTES + line * Layout::SPAN, map, barrier, inner + panel * Layout::WIDTH,
+                    outer + line, batch);
     } else {
       load_box(to + panel * Layout::PANEL_BYTES, map, barrier, inner + panel * Layout::WIDTH, outer, batch);
     }

@@ -203,7 +203,8 @@ GEMMJIT_INLINE void load_box(u32 to, const TensorMap* map, u32 barrier, u32 inne
 }
 
 // Loads a box into each block of the cluster whose bit is set.
-GEMMJIT_INLINE void broadcast_box(u16 blocks, u32 to, const TensorMap* map, u32 barrier, u32 inner, u32 outer, u32 batch) {
+GEMMJIT_INLINE void broadcast_box(u16 blocks, u32 to, const TensorMap* map, u32 barrier, u32 inner, u32 outer,
+                                  u32 batch) {
   asm volatile(
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
       " [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),

@@ -144,8 +144,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
   if (warpgroup == CONSUMERS) {
     run_loader(args, maps);
   } else {
-    run_consumer(args, maps, warpgroup,
-                 [&](Sums& sums, Stage& stage, u32 steps, TileStore& store) { multiply_tile(sums, stage, x_origin(warpgroup), steps, store); });
+    run_consumer(args, maps, warpgroup, [&](Sums& sums, Stage& stage, u32 steps, TileStore& store) {
+      multiply_tile(sums, stage, x_origin(warpgroup), steps, store);
+    });
   }
 }
 

@@ -15,7 +15,8 @@ bool takes(const Problem& p) { return p.a.type == Type::f32 && p.precision == Pr
 Needs needs(const Problem& p, const Plan& plan) {
   const int wide = side_y(p, plan).tile;
   constexpr int fragments = 24;
-  return {.consumer_registers = sums_per_thread(plan) + wide / 2 + fragments + 20, .instruction_registers = wide / 2 + 30,
+  return {.consumer_registers = sums_per_thread(plan) + wide / 2 + fragments + 20,
+          .instruction_registers = wide / 2 + 30,
           .converter_registers = 32 + 8 * static_cast<int>(ceil_div(wide, 32)),
           .y_bytes = wide * depth * 6};
 }
@@ -58,15 +59,17 @@ Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
   const double blocks = x.tile / 64.0;
   const double block_us = 12 * y.tile / 2.0 * cost::cycle * cost::bf16x3_tensor;
   // Instructions of one scheduler: splitting X and Y, and adding each block's sums.
-  const double converted = static_cast<double>(round_up(y.tile, 32)) * (y.k_major ? 1 : cost::bf16x3_y_across);
-  const double block_issue = cost::bf16x3_split * (x.k_major ? 1 : cost::bf16x3_x_across) + y.tile * cost::bf16x3_add;
+  const double converted = static_cast<double>(round_up(y.tile, 32));
+  const double block_issue = cost::bf16x3_split + y.tile * cost::bf16x3_add;
   const double issue = blocks * block_issue + converted * cost::bf16x3_split_row;
   const double consumer = blocks / x.waves * (block_us + cost::bf16x3_block + block_issue * cost::bf16x3_lone);
   const double converter = cost::bf16x3_convert + cost::bf16x3_convert_row * converted;
   // Splitting also takes shared memory and power from the tensor cores.
   const double shared = overlapped({blocks * block_us + issue * cost::bf16x3_contention, issue});
   return ring_estimate(p, target, plan, needs(p, plan),
-                       {.shared = shared, .serial = overlapped({consumer, converter}), .start = cost::bf16x3_start + cost::bf16x3_first_convert * converter});
+                       {.shared = shared,
+                        .serial = overlapped({consumer, converter}),
+                        .start = cost::bf16x3_start + cost::bf16x3_first_convert * converter});
 }
 
 Schedule schedule(const Problem& p, const Target& target, const Plan& plan) {
@@ -81,7 +84,7 @@ std::string definitions(const Problem& p, const Plan& plan) {
 }  // namespace
 }  // namespace hopper
 
-extern const Family bf16x3_family{"bf16x3",         "nvidia/bf16x3.cuh", hopper::candidates, hopper::refusal,
+extern const Family bf16x3_family{"bf16x3",         "nvidia/bf16x3.cuh", hopper::candidates,  hopper::refusal,
                                   hopper::estimate, hopper::schedule,    hopper::definitions, hopper::variants};
 
 }  // namespace gemmjit

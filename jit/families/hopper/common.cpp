@@ -59,7 +59,6 @@ int tile_group(const Problem& p, const Target& target, const Plan& plan) {
   return static_cast<int>(ceil_div(tiles_m, groups));
 }
 
-
 bool has_small_indices(const Problem& p) { return std::max({p.m, p.n, p.k}) <= largest_index; }
 
 Plan oriented(int swap, int tile_x, int tile_y, int tile_k, int waves_x, int waves_y) {
@@ -190,7 +189,8 @@ double memory_us(const Problem& p, const Target& target, const Plan& plan, const
   for (const Side& side : {side_a(p, plan), side_b(p, plan)}) {
     const double bytes = operand_bytes(p, side);
     us += (side.k_major ? slowed(bytes, pieces.k, p.k, side.bytes, pieces.short_lines)
-                        : slowed(bytes, side.tile, side.rows, side.bytes, cost::short_columns)) / cost::read_bytes_per_us;
+                        : slowed(bytes, side.tile, side.rows, side.bytes, cost::short_columns)) /
+          cost::read_bytes_per_us;
     // Blocks that ask for the same lines hold each other up, though less if they are neighbours.
     const int64_t readers = ceil_div(side.is_a ? ceil_div(p.n, plan.tile_n) : ceil_div(p.m, plan.tile_m), side.sharers);
     const double again = side.is_a == (plan.group == 1) ? cost::read_again_nearby : cost::read_again;
@@ -201,8 +201,10 @@ double memory_us(const Problem& p, const Target& target, const Plan& plan, const
   // Writing part of a sector is slow. Columns that are whole and lie end to end leave no such parts.
   const bool joined = pieces.rows_of_d >= p.m && p.d.ld == p.m;
   const bool cuts = !joined && (p.d.ld * element % 32 != 0 || plan.tile_m * element % 32 != 0);
-  const double cut_sectors = cuts && !to_scratch(plan) ? written / static_cast<double>(std::min<int64_t>(pieces.rows_of_d, p.m) * element) : 0;
-  us += slowed(written, plan.tile_m, p.m, element, cost::short_writes) / cost::written_bytes_per_us + cut_sectors * cost::cut_sector;
+  const double cut_sectors =
+      cuts && !to_scratch(plan) ? written / static_cast<double>(std::min<int64_t>(pieces.rows_of_d, p.m) * element) : 0;
+  us += slowed(written, plan.tile_m, p.m, element, cost::short_writes) / cost::written_bytes_per_us +
+        cut_sectors * cost::cut_sector;
   return us * h100_units / target.units;
 }
 
@@ -227,7 +229,8 @@ double surrounding_us(const Problem& p, const Plan& plan, int threads) {
 
 double activation_us(const Problem& p) {
   constexpr double two_of_sixteen_units = 2 * cost::cycle / 16;
-  return p.epilogue.activation == Activation::gelu || p.epilogue.activation == Activation::silu ? two_of_sixteen_units : 0;
+  return p.epilogue.activation == Activation::gelu || p.epilogue.activation == Activation::silu ? two_of_sixteen_units
+                                                                                                : 0;
 }
 
 double tile_use(const Problem& p, const Plan& plan) {

@@ -38,13 +38,15 @@ WarpWork work_of(const Problem& p, const Plan& plan) {
                 .registers = std::max(64, sums * size_of(accumulator(p)) / 4 + plan.stages * loaded + arranged + 36),
                 .shared_bytes = sums_bytes(p, plan),
                 .k_stride = plan.waves_k,
-.start = cost::direct_launch};
+                .start = cost::direct_launch};
   for (const Side& side : {x, y}) {
     const int elements = warp_rows(side) * plan.tile_k / 32;
     const int run =
         side.k_major ? std::min(plan.tile_k / 4, 16 / widest(p)) : std::min(warp_rows(side) / 8, 16 / side.bytes);
     add_loads(work, side, warp_rows(side), plan.tile_k, run, elements);
-    work.issue += elements * (in_terms(p) ? cost::direct_split : side.k_major && side.bytes > 1 ? 0 : cost::direct_arrange);
+    work.issue += elements * (in_terms(p)                      ? cost::direct_split
+                              : side.k_major && side.bytes > 1 ? 0
+                                                               : cost::direct_arrange);
   }
   const double passes = in_terms(p) ? 6 : p.a.type == Type::f64 ? 2 : 1;
   work.issue += cost::direct_mma * passes * sums / 4 * plan.tile_k / instruction_depth(p);

@@ -59,7 +59,9 @@ Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
   const double sums = sums_per_thread(plan);
   const double feeding = cost::fma_load * (loads(x, 32) * cost::fma_x_load + loads(y, 4));
   const double cycles =
-      p.a.type == Type::f64 ? overlapped({sums * cost::dmma_issue + feeding * cost::dmma_contention, feeding * cost::dmma_load}) : sums * cost::fma_issue + feeding;
+      p.a.type == Type::f64
+          ? overlapped({sums * cost::dmma_issue + feeding * cost::dmma_contention, feeding * cost::dmma_load})
+          : sums * cost::fma_issue + feeding;
   const double consumer = cycles * plan.tile_k * cost::cycle;
   return ring_estimate(p, target, plan, needs(p, plan),
                        {.shared = consumer * consumers, .serial = consumer * cost::fma_lone, .start = cost::fma_start});
@@ -80,6 +82,7 @@ extern const Family fma_family{"fma",
                                hopper::refusal,
                                hopper::estimate,
                                hopper::schedule,
-                               hopper::definitions, hopper::variants};
+                               hopper::definitions,
+                               hopper::variants};
 
 }  // namespace gemmjit

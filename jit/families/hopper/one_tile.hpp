@@ -11,11 +11,11 @@ struct WarpWork {
   int registers = 0;
   int shared_bytes = 0;
   int k_stride = 1;        // K tiles from one of its steps to the next
-  bool waits = false;  // whether it waits for each step's loads before it asks for the next
+  bool waits = false;      // whether it waits for each step's loads before it asks for the next
   double sectors = 0;      // in a step: 32-byte sectors that its loads touch,
-  double lines = 0;  // cache lines that they touch,
+  double lines = 0;        // cache lines that they touch,
   double issue = 0;        // and cycles of its scheduler
-  double start = 0;  // microseconds, for the family's own setting up
+  double start = 0;        // microseconds, for the family's own setting up
   double store_issue = 0;  // cycles to store its own sums, if it does
 };
 

@@ -12,8 +12,8 @@ namespace gemmjit::hopper {
 namespace {
 
 constexpr int warpgroup = 128;
-constexpr int large_chunk = 8192;  // bytes of D that are stored at once
-constexpr int small_chunk = 4096;  // where that makes room for another stage
+constexpr int large_chunk = 8192;     // bytes of D that are stored at once
+constexpr int small_chunk = 4096;     // where that makes room for another stage
 constexpr int barrier_bytes = 3 * 8;  // a stage
 constexpr int half_shared_bytes = 113 * 1024;
 
@@ -37,7 +37,8 @@ bool copies(const Problem& p, const Plan& plan) { return !by_tma(side_a(p, plan)
 bool staged_k_major(const Problem& p, const Side& side) { return side.k_major || (side.packed && is_eight_bit(p)); }
 
 Swizzled staged(const Problem& p, const Plan& plan, const Side& side) {
-  return staged_k_major(p, side) ? swizzled(side.bytes, plan.tile_k, side.tile) : swizzled(side.bytes, side.tile, plan.tile_k);
+  return staged_k_major(p, side) ? swizzled(side.bytes, plan.tile_k, side.tile)
+                                 : swizzled(side.bytes, side.tile, plan.tile_k);
 }
 
 // How a block divides its compute unit's registers and shared memory.
@@ -48,9 +49,9 @@ struct Block {
   int chunk_y = 0;  // rows of Y in a chunk of D that TMA stores; 0 if the threads store D
   int chunk_bytes = large_chunk;
   int chunk_buffers = 0;
-  int held_chunks = 0;  // that wait in registers
+  int held_chunks = 0;      // that wait in registers
   bool by_columns = false;  // templates/nvidia/column_store.cuh
-  int store_bytes = 0;  // a consumer's shared memory for D
+  int store_bytes = 0;      // a consumer's shared memory for D
   int shared_bytes = 0;
   int resident = 1;        // blocks that fit on a compute unit
   int register_share = 1;  // the same, as far as the compiler is told
@@ -113,11 +114,12 @@ bool share_registers(Block& block, const Problem& p, const Plan& plan, const Nee
 Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
   Block block{.consumers = plan.waves_m * plan.waves_n,
               .stage_bytes = stage_bytes(p, plan, needs),
-              
- .by_columns = column_store_bytes(p, plan) != 0};
+
+              .by_columns = column_store_bytes(p, plan) != 0};
   block.threads = (block.consumers + (needs.converter_registers > 0 ? 2 : 1)) * warpgroup;
   const auto shared_bytes = [&](int buffers) {
-    const int ring = plan.stages * block.stage_bytes + block.consumers * store_bytes(p, plan, buffers * block.chunk_bytes);
+    const int ring =
+        plan.stages * block.stage_bytes + block.consumers * store_bytes(p, plan, buffers * block.chunk_bytes);
     return std::max(ring, plan.in_cluster != 0 ? sums_bytes(p, plan) : 0) + plan.stages * barrier_bytes;
   };
   block.chunk_buffers = plan.in_cluster != 0 ? 0 : 2;
@@ -151,12 +153,14 @@ Depths ring_depths(const Problem& p, const Plan& plan, const Needs& needs) {
   constexpr int most_stages = 16;
   const int bytes = stage_bytes(p, plan, needs);
   const auto fitting = [&](int room, int chunk_bytes) {
-    const int others = plan.waves_m * plan.waves_n * store_bytes(p, plan, 2 * chunk_bytes) + most_stages * barrier_bytes;
+    const int others =
+        plan.waves_m * plan.waves_n * store_bytes(p, plan, 2 * chunk_bytes) + most_stages * barrier_bytes;
     return std::min(most_stages, (room - others) / bytes);
   };
   const int half = fitting(half_shared_bytes, large_chunk);
   int whole = fitting(most_shared_bytes, large_chunk);
-  if (needs.trickles && whole < 5 && plan.split_k == 1 && p.k > int64_t{8} * plan.tile_k) whole = fitting(most_shared_bytes, small_chunk);
+  if (needs.trickles && whole < 5 && plan.split_k == 1 && p.k > int64_t{8} * plan.tile_k)
+    whole = fitting(most_shared_bytes, small_chunk);
   Plan halved = plan;
   halved.stages = half;
   return {half >= 2 && block_of(p, halved, needs).resident == 2 ? half : 0, whole};
@@ -170,7 +174,8 @@ int least_steps(const Problem& p) { return size_of(p.a.type) >= 4 ? 2 : 3; }
 
 // Sharing loads pays where tiles are many and K is long, unless splitting into bf16 terms takes longer anyway.
 bool may_share(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {
-  return needs.converter_registers == 0 && p.k >= 256 && std::min(plan.tile_m, plan.tile_n) >= 32 && 2 * tile_count(p, plan) > target.units;
+  return needs.converter_registers == 0 && p.k >= 256 && std::min(plan.tile_m, plan.tile_n) >= 32 &&
+         2 * tile_count(p, plan) > target.units;
 }
 
 TensorMap map_of(Buffer buffer, int element, Extent extent, int64_t pitch, int64_t matrix, int64_t batch,
@@ -188,7 +193,9 @@ TensorMap map_of(Buffer buffer, int element, Extent extent, int64_t pitch, int64
 int box_lines(const Problem& p, const Plan& plan, const Needs& needs, const Side& side) {
   const int outer = staged(p, plan, side).outer;
   if (side.sharers > 1) return outer / side.sharers;
-  return staged_k_major(p, side) && needs.converter_registers == 0 ? static_cast<int>(std::min<int64_t>(outer, side.rows)) : outer;
+  return staged_k_major(p, side) && needs.converter_registers == 0
+             ? static_cast<int>(std::min<int64_t>(outer, side.rows))
+             : outer;
 }
 
 TensorMap operand_map(const Problem& p, const Plan& plan, const Needs& needs, const Side& side) {
@@ -212,20 +219,28 @@ double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const B
   if (by_tma(side)) {
     // TMA takes longer over a line that straddles sectors or cache lines, or that the matrix does not fill.
     const bool k_major = staged_k_major(p, side);
-    const int64_t starts = (side.packed ? 128 : side.operand.ld * side.bytes) | (k_major || side.tile >= side.rows ? 0 : side.tile * side.bytes);
-    const double line = starts % 32 != 0 ? cost::ring_odd_line : starts % layout.span != 0 ? cost::ring_split_line : cost::ring_line;
+    const int64_t starts = (side.packed ? 128 : side.operand.ld * side.bytes) |
+                           (k_major || side.tile >= side.rows ? 0 : side.tile * side.bytes);
+    const double line = starts % 32 != 0            ? cost::ring_odd_line
+                        : starts % layout.span != 0 ? cost::ring_split_line
+                                                    : cost::ring_line;
     const int64_t length = (k_major ? p.k : side.rows) * side.bytes;
     const double cut = length < int64_t{layout.panels} * layout.span ? cost::ring_cut_line : 0;
     const double own = lines / side.sharers;
     const double beyond = std::max(0.0, box_lines(p, plan, needs, side) - own);
     const int64_t overhang = side.rows > side.tile ? round_up(side.rows, side.tile) - side.rows : 0;
     return layout.panels * (cost::ring_box + own * (line + cut) + beyond * cost::ring_line_beyond) +
-      static_cast<double>(overhang * plan.tile_k * side.bytes) / 128 * (k_major ? cost::ring_overhang : cost::ring_overhang_across) / std::sqrt(ceil_div(side.rows, side.tile));
+           static_cast<double>(overhang * plan.tile_k * side.bytes) / 128 *
+               (k_major ? cost::ring_overhang : cost::ring_overhang_across) / std::sqrt(ceil_div(side.rows, side.tile));
   }
-  const int64_t panels = side.k_major ? layout.panels : std::min<int64_t>(layout.panels, ceil_div(side.rows * side.bytes, layout.span));
+  const int64_t panels =
+      side.k_major ? layout.panels : std::min<int64_t>(layout.panels, ceil_div(side.rows * side.bytes, layout.span));
   const double passes = static_cast<double>(panels) * layout.span / (side.operand.align * warpgroup);
-  if (side.operand.align >= 4) return passes * (lines * cost::ring_copy + (side.k_major ? lines : layout.outer) * cost::ring_copy_pass) + static_cast<double>(panels) * lines * cost::ring_copied_line;
-  const double pieces = static_cast<double>(panels) * std::ceil((side.k_major ? lines : layout.outer) * layout.span / (16 * warpgroup));
+  if (side.operand.align >= 4)
+    return passes * (lines * cost::ring_copy + (side.k_major ? lines : layout.outer) * cost::ring_copy_pass) +
+           static_cast<double>(panels) * lines * cost::ring_copied_line;
+  const double pieces =
+      static_cast<double>(panels) * std::ceil((side.k_major ? lines : layout.outer) * layout.span / (16 * warpgroup));
   const int at_once = side.bytes == 1 ? 1 : block.loader_registers > 56 ? 4 : 2;
   return std::ceil(pieces / at_once) * cost::ring_plain_wait + pieces * cost::ring_plain_copy;
 }
@@ -277,7 +292,8 @@ void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& ta
   const auto is_reread = [&](const Side& side, int64_t rows, int tile) {
     return side.operand.align < 4 && rows > int64_t{2} * tile && steps > 1;
   };
-  plan.pack = forced_pack(p) | (is_reread(side_a(p, plan), p.n, plan.tile_n) ? 1 : 0) | (is_reread(side_b(p, plan), p.m, plan.tile_m) ? 2 : 0);
+  plan.pack = forced_pack(p) | (is_reread(side_a(p, plan), p.n, plan.tile_n) ? 1 : 0) |
+              (is_reread(side_b(p, plan), p.m, plan.tile_m) ? 2 : 0);
   if (plan.pack != forced_pack(p) && !scratch_fits(p, plan)) plan.pack = forced_pack(p);
   const auto add = [&] {
     const Depths depths = ring_depths(p, plan, needs);
@@ -296,7 +312,8 @@ void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& ta
   plan.in_cluster = filling >= 2 && (filling <= 12 || finest <= 32) ? 1 : 0;
   if (plan.in_cluster != 0) {
     plan.split_k = static_cast<int>(std::min({filling, finest, int64_t{most_in_cluster}}));
-    while (plan.split_k == 7 || (plan.split_k > 2 && tiles * plan.split_k > usable_units(target, plan, 1))) --plan.split_k;
+    while (plan.split_k == 7 || (plan.split_k > 2 && tiles * plan.split_k > usable_units(target, plan, 1)))
+      --plan.split_k;
   } else {
     plan.split_k = static_cast<int>(std::min((filling >= 2 ? 1 : 3) * target.units / tiles, finest / 4));
   }
@@ -322,7 +339,8 @@ std::vector<Plan> ring_variants(const Problem& p, const Target& target, Plan pla
       shared.cluster_n = n;
       // Larger clusters leave compute units unused, which only a single wave can afford.
       if (m * n > 2 && tile_count(p, shared) > target.units) continue;
-      if (p.m > int64_t{plan.tile_m} * (m - 1) && p.n > int64_t{plan.tile_n} * (n - 1)) add_with_splits(splits, p, target, shared, least_steps(p));
+      if (p.m > int64_t{plan.tile_m} * (m - 1) && p.n > int64_t{plan.tile_n} * (n - 1))
+        add_with_splits(splits, p, target, shared, least_steps(p));
     }
   }
   std::vector<Plan> plans;
@@ -345,7 +363,8 @@ std::string_view ring_refusal(const Problem& p, const Target& target, const Plan
   for (const Side& side : {x, y}) {
     const int outer = staged(p, plan, side).outer;
     if (outer > 256) return "TMA loads up to 256 lines";
-    if (side.sharers > 1 && (!by_tma(side) || outer % (8 * side.sharers) != 0)) return "shared loads need TMA and a multiple of 8 lines for each block";
+    if (side.sharers > 1 && (!by_tma(side) || outer % (8 * side.sharers) != 0))
+      return "shared loads need TMA and a multiple of 8 lines for each block";
   }
   constexpr int64_t longest_stride = int64_t{1} << 36;
   if (std::max({p.a.ld, p.a.stride, p.b.ld, p.b.stride, p.d.ld, p.d.stride}) > longest_stride)
@@ -382,21 +401,31 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
   // One step, and one tile, while so many compute units have a tile.
   const auto step_us = [&](int64_t working) {
     const double share = static_cast<double>(working) / target.units;
-    const double fetch = overlapped({received / cost::unit_bytes_per_us, fetched * share * crowding / cost::l2_bytes_per_us});
-    const double throttled = step.shared * (1 + cost::ring_throttle * share);
-    return overlapped({throttled, fetch, loader / (copies(p, plan) ? 1 : together), overlapped({step.serial, refill}) / together}) * (shares ? cost::ring_paired : 1);
+    const double fetch =
+        overlapped({received / cost::unit_bytes_per_us, fetched * share * crowding / cost::l2_bytes_per_us});
+    const double throttled =
+        step.shared * (1 + cost::ring_throttle * share) * (together == 1 ? 1 : cost::ring_two_blocks);
+    return overlapped({throttled, fetch, loader / (copies(p, plan) ? 1 : together),
+                       overlapped({step.serial, refill}) / together}) *
+           (shares ? cost::ring_paired : 1) * (block.consumers == 1 ? cost::ring_one_consumer : 1);
   };
   const auto wave_us = [&](int64_t working) {
-    return overlapped({steps * step_us(working) + store / (together * together), memory * overlapped({static_cast<double>(working), cost::ring_saturating * target.units}) / static_cast<double>(tiles)});
+    return overlapped({steps * step_us(working) + store / (together * together),
+                       memory * overlapped({static_cast<double>(working), cost::ring_saturating * target.units}) /
+                           static_cast<double>(tiles)});
   };
   const int64_t last = tiles - (waves - 1) * units;
   const double work = static_cast<double>(waves - 1) * wave_us(units) + wave_us(last);
   const double busy = static_cast<double>(waves) * (steps * step.shared + store);
 
   // Nothing hides the first stage's way in, or the last tile's way out.
-  const double ends = cost::ring_first_step * std::max(step.serial, step.shared) + cost::ring_first_load * loader + cost::ring_first_byte * fetched +
-                      cost::ring_last_store * store + (plan.in_cluster != 0 ? 0 : cost::ring_last_sum * plan.tile_m * plan.tile_n);
-  const double around = cost::ring_launch + step.start + (shares ? cost::ring_shared_start : 0) + (block.resident == 1 ? cost::ring_late_start : 0) + ends + surrounding_us(p, plan, block.consumers * warpgroup);
+  const double ends = cost::ring_first_step * std::max(step.serial, step.shared) + cost::ring_first_load * loader +
+                      cost::ring_first_byte * fetched + cost::ring_last_store * store +
+                      (plan.in_cluster != 0 ? 0 : cost::ring_last_sum * plan.tile_m * plan.tile_n);
+  const double around =
+      cost::ring_launch + step.start + (plan.in_cluster != 0 && waves > 1 ? cost::ring_crowded_clusters : 0) +
+      (shares ? cost::ring_shared_start : 0) + (block.resident == 1 || waves > 1 ? cost::ring_late_start : 0) + ends +
+      surrounding_us(p, plan, block.consumers * warpgroup);
   return {.us = around + work,
           .bound = around > work   ? "latency"
                    : busy > memory ? "compute"
@@ -410,8 +439,10 @@ Schedule ring_schedule(const Problem& p, const Target& target, const Plan& plan,
   const Block block = block_of(p, plan, needs);
   const int64_t tiles = tile_count(p, plan) * plan.split_k;
   const int size = cluster_size(plan);
-  const int64_t blocks =
-      plan.in_cluster != 0 ? tiles : std::min<int64_t>(tiles, int64_t{usable_units(target, plan, block.resident)} * block.resident / size * size);
+  const int64_t blocks = plan.in_cluster != 0
+                             ? tiles
+                             : std::min<int64_t>(tiles, int64_t{usable_units(target, plan, block.resident)} *
+                                                            block.resident / size * size);
   Launch launch{.grid = {static_cast<uint32_t>(blocks), 1, 1},
                 .threads = static_cast<uint32_t>(block.threads),
                 .shared_bytes = static_cast<uint32_t>(block.shared_bytes)};
@@ -439,12 +470,14 @@ std::string ring_definitions(const Problem& p, const Plan& plan, const Needs& ne
   return common_definitions(plan, needs.converter_registers > 0, block.register_share) +
          fmt::format(
              "constexpr int LOADER_REGISTERS = {}, CONVERTER_REGISTERS = {}, CONSUMER_REGISTERS = {};\n"
-             "constexpr int STAGE_BYTES = {}, STORE_BYTES = {}, CHUNK_BYTES = {}, CHUNK_BUFFERS = {}, CHUNK_Y = {}, HELD_CHUNKS = {};\n"
-"constexpr bool BY_COLUMNS = {};\n"
+             "constexpr int STAGE_BYTES = {}, STORE_BYTES = {}, CHUNK_BYTES = {}, CHUNK_BUFFERS = {}, CHUNK_Y = {}, "
+             "HELD_CHUNKS = {};\n"
+             "constexpr bool BY_COLUMNS = {};\n"
              "#define GEMMJIT_MAP_PARAMETERS {}{}{}\n#define GEMMJIT_MAPS {}, {}, {}\n",
              block.loader_registers, needs.converter_registers, block.consumer_registers, block.stage_bytes,
-             block.store_bytes, block.chunk_bytes, block.chunk_buffers, block.chunk_y, block.held_chunks, block.by_columns, map(a, "a"), map(b, "b"), map(d, "d"), address(a, "a"),
-             address(b, "b"), address(d, "d"));
+             block.store_bytes, block.chunk_bytes, block.chunk_buffers, block.chunk_y, block.held_chunks,
+             block.by_columns, map(a, "a"), map(b, "b"), map(d, "d"), address(a, "a"), address(b, "b"),
+             address(d, "d"));
 }
 
 std::string wgmma_definitions(int n, std::string_view form, bool x_in_registers, std::string_view modifiers) {

@@ -9,16 +9,16 @@ namespace gemmjit::hopper {
 struct Needs {
   int consumer_registers = 0;
   int instruction_registers = 0;  // of its widest instruction, which must fit in what a thread starts with
-  int converter_registers = 0;  // 0: there is no converter
-  bool trickles = false;  // whether finished chunks of D may wait in registers while it multiplies
-  int y_bytes = 0;              // if Y takes more of a stage once converted
+  int converter_registers = 0;    // 0: there is no converter
+  bool trickles = false;          // whether finished chunks of D may wait in registers while it multiplies
+  int y_bytes = 0;                // if Y takes more of a stage once converted
 };
 
 // What one stage costs the consumers, in microseconds.
 struct StepCost {
   double shared = 0;  // of the compute unit, however many blocks it holds
   double serial = 0;  // of a block that is alone
-  double start = 0;  // once, for the family's own setting up
+  double start = 0;   // once, for the family's own setting up
 };
 
 // The sums that each consumer thread holds.

@@ -21,9 +21,10 @@ WarpWork work_of(const Problem& p, const Plan& plan) {
   WarpWork work{.threads = plan.waves_m * plan.waves_n * plan.waves_k,
                 .registers = std::max(64, (rows * columns + plan.stages * (rows + columns) * depth) * words + 36),
                 .shared_bytes = stores_own ? 0 : sums_bytes(p, plan),
-                .issue = cost::thin_fma * words * depth * (rows * columns + (widest(p) < 4 ? cost::thin_widen * (rows + columns) : 0)),
+                .issue = cost::thin_fma * words * depth *
+                         (rows * columns + (widest(p) < 4 ? cost::thin_widen * (rows + columns) : 0)),
                 .start = cost::thin_launch,
-.store_issue = stores_own ? columns * rows * (cost::thin_store / width + cost::thin_finish) : 0};
+                .store_issue = stores_own ? columns * rows * (cost::thin_store / width + cost::thin_finish) : 0};
   const Side a = side_a(p, plan);
   const Side b = side_b(p, plan);
   const bool k_first = plan.tile_m >= plan.tile_n ? a.k_major : b.k_major;
@@ -54,7 +55,8 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
                     .waves_m = s.lanes_m,
                     .waves_n = s.lanes_n,
                     .waves_k = s.lanes_k};
-    if (s.columns == 1 || is_needed(plan.tile_n / 2, p.n)) add_with_splits(plans, p, target, plan, s.lanes_k > 1 ? 1 : 8);
+    if (s.columns == 1 || is_needed(plan.tile_n / 2, p.n))
+      add_with_splits(plans, p, target, plan, s.lanes_k > 1 ? 1 : 8);
   };
   const int depth = p.k <= 2 ? 2 : 4;
   for (const Shape s : {Shape{1, 32, 1, 1}, Shape{1, 4, 16, 1}, Shape{1, 32, 4, 1}, Shape{2, 16, 8, 1},

@@ -20,7 +20,9 @@ Needs needs(const Problem& p, const Plan& plan) {
   const int sums = sums_per_thread(plan);
   const int wide = side_y(p, plan).tile;
   const int fragments = widens(p) ? 2 * sums / wide * plan.tile_k / 4 : 0;
-  return {.consumer_registers = sums + 32 + fragments + (promotes(p) ? wide / 2 : 0), .instruction_registers = wide / 2 + (widens(p) ? 30 : 26), .trickles = true};
+  return {.consumer_registers = sums + 32 + fragments + (promotes(p) ? wide / 2 : 0),
+          .instruction_registers = wide / 2 + (widens(p) ? 30 : 26),
+          .trickles = true};
 }
 
 std::vector<Plan> candidates(const Problem& p, const Target& target) {
@@ -81,10 +83,16 @@ Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
   const double tensor = instructions * y.tile / 2;
   const double bytes = instructions * 32 * (y.tile + 32 * x.bytes * 2.0 / y.bytes) +
                        plan.tile_k * (x.tile * x.bytes + y.tile * y.bytes) / 2.0;
-  const double shared = overlapped({tensor * (promotes(p) ? cost::wgmma_promoted : widens(p) ? cost::wgmma_widened : cost::wgmma_tensor), bytes / 128 * cost::wgmma_shared_cycles}) * cost::cycle;
+  const double shared = overlapped({tensor * (promotes(p) ? cost::wgmma_promoted
+                                              : widens(p) ? cost::wgmma_widened
+                                                          : cost::wgmma_tensor),
+                                    bytes / 128 * cost::wgmma_shared_cycles}) *
+                        cost::cycle;
   const double own = 1.0 * blocks / x.waves;
   double waits = cost::wgmma_step + instructions / x.waves * cost::wgmma_instruction;
-  if (widens(p)) waits += shared / x.waves + own * plan.tile_k / 64 * (x.k_major ? cost::wgmma_widen_rows : cost::wgmma_widen_columns);
+  if (widens(p))
+    waits +=
+        shared / x.waves + own * plan.tile_k / 64 * (x.k_major ? cost::wgmma_widen_rows : cost::wgmma_widen_columns);
   if (promotes(p)) waits += shared / x.waves + own * (cost::wgmma_promote + y.tile * cost::wgmma_promote_column);
   return ring_estimate(p, target, plan, needs(p, plan), {.shared = shared, .serial = waits});
 }
@@ -110,7 +118,7 @@ std::string definitions(const Problem& p, const Plan& plan) {
 }  // namespace
 }  // namespace hopper
 
-extern const Family wgmma_family{"wgmma",          "nvidia/wgmma.cuh", hopper::candidates, hopper::refusal,
+extern const Family wgmma_family{"wgmma",          "nvidia/wgmma.cuh", hopper::candidates,  hopper::refusal,
                                  hopper::estimate, hopper::schedule,   hopper::definitions, hopper::variants};
 
 }  // namespace gemmjit

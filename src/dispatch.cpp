@@ -155,18 +155,9 @@ std::optional<Prepared> Dispatch::stored_form(Device& device, const KernelSpec& 
 // A loaded one if there is any, else a stored one.
 std::optional<Prepared> Dispatch::open_twin(Device& device, const KernelSpec& spec, Form widest) {
   if (supply_.tuned(spec.problem, spec.target)) return std::nullopt;
-  std::vector<KernelSpec> wanted;
-  for (const Plan& plan : twins(spec)) {
-    for (const Form form : {Form::open_n, Form::open}) {
-      if (form > widest) continue;
-      wanted.push_back({spec.problem, spec.target, plan, form});
-      if (auto loaded = kernels_.bind(device, wanted.back())) return loaded;
-    }
-  }
-  for (const KernelSpec& twin : wanted) {
-    if (kernels_.fetch({.device = &device, .spec = twin, .may_compile = false})) return kernels_.bind(device, twin);
-  }
-  return std::nullopt;
+  const std::vector<KernelSpec> loaded = twins(spec, kernels_.open_kernels(device), widest);
+  if (!loaded.empty()) return kernels_.bind(device, loaded.front());
+  return first_stored(device, twins(spec, supply_.stored_open_kernels(spec.problem, spec.target), widest));
 }
 
 std::optional<Prepared> Dispatch::loaded_stand_in(Device& device, const KernelSpec& spec) {
@@ -176,8 +167,12 @@ std::optional<Prepared> Dispatch::loaded_stand_in(Device& device, const KernelSp
 
 std::optional<Prepared> Dispatch::stored_stand_in(Device& device, const KernelSpec& spec) {
   const std::vector<KernelSpec> stored = supply_.stored_open_kernels(spec.problem, spec.target);
-  for (const KernelSpec& able : stand_ins(spec.problem, spec.target, stored)) {
-    if (kernels_.fetch({.device = &device, .spec = able, .may_compile = false})) return kernels_.bind(device, able);
+  return first_stored(device, stand_ins(spec.problem, spec.target, stored));
+}
+
+std::optional<Prepared> Dispatch::first_stored(Device& device, const std::vector<KernelSpec>& specs) {
+  for (const KernelSpec& spec : specs) {
+    if (kernels_.fetch({.device = &device, .spec = spec, .may_compile = false})) return kernels_.bind(device, spec);
   }
   return std::nullopt;
 }

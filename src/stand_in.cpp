@@ -24,6 +24,9 @@ std::optional<KernelSpec> restate(Problem problem, const Target& target, const K
   return KernelSpec{problem, target, kernel.plan, kernel.form};
 }
 
+// How much slower a twin may be, by the cost model, for a weight that has so many open kernels.
+double allowance(int kernels) { return std::min(1.05 + 0.01 * kernels, 1.3); }
+
 }  // namespace
 
 std::vector<KernelSpec> stand_ins(const Problem& problem, const Target& target, std::span<const KernelSpec> kernels) {
@@ -39,14 +42,22 @@ std::vector<KernelSpec> stand_ins(const Problem& problem, const Target& target, 
   return specs;
 }
 
-std::vector<Plan> twins(const KernelSpec& spec) {
-  const double most_us = twin_allowance * estimate(spec.problem, spec.target, spec.plan).us;
-  std::vector<Plan> plans;
-  for (const auto& [plan, expected] : candidates(spec.problem, spec.target)) {
-    if (expected.us > most_us) break;
-    if (plan != spec.plan && adds_alike(plan, spec.plan)) plans.push_back(plan);
+std::vector<KernelSpec> twins(const KernelSpec& spec, std::span<const KernelSpec> kernels, Form widest) {
+  const Problem weight = weight_of(spec.problem);
+  int of_weight = 0;
+  std::vector<KernelSpec> alike;
+  for (KernelSpec kernel : kernels) {
+    if (kernel.form == Form::open_n && weight_of(kernel.problem) == weight) ++of_weight;
+    // An open kernel that splits K takes the count of splits as an argument.
+    if (kernel.plan.split_k > 1 && spec.plan.split_k > 1) kernel.plan.split_k = spec.plan.split_k;
+    if (kernel.form <= widest && adds_alike(kernel.plan, spec.plan)) alike.push_back(kernel);
   }
-  return plans;
+  const double most_us = allowance(of_weight) * estimate(spec.problem, spec.target, spec.plan).us;
+  std::vector<KernelSpec> able = stand_ins(spec.problem, spec.target, alike);
+  std::erase_if(able, [&](const KernelSpec& twin) {
+    return twin.problem != spec.problem || estimate(twin.problem, twin.target, twin.plan).us > most_us;
+  });
+  return able;
 }
 
 std::optional<KernelSpec> general_kernel(const Problem& problem, const Target& target) {

@@ -12,12 +12,9 @@ namespace gemmjit {
 // Those of `kernels` that can compute the problem, each restated for it, fastest predicted first.
 std::vector<KernelSpec> stand_ins(const Problem& problem, const Target& target, std::span<const KernelSpec> kernels);
 
-// How much slower than a problem's own plan, by the cost model, a twin may be.
-constexpr double twin_allowance = 1.15;
-
-// The planner's other plans that give the bits of the spec's and are nearly as fast, fastest first. Taking one that has
-// an open kernel already is what keeps a sweep of shapes from compiling a kernel for every plan.
-std::vector<Plan> twins(const KernelSpec& spec);
+// Those of `kernels`, up to the `widest` form, that give the bits of the spec's plan and are nearly as fast, each
+// restated for its problem, fastest predicted first. Taking one keeps a sweep of shapes from compiling every plan.
+std::vector<KernelSpec> twins(const KernelSpec& spec, std::span<const KernelSpec> kernels, Form widest);
 
 // An open kernel that serves the problem and, as far as the planner has one, any other sizes and alignments of its
 // kind.

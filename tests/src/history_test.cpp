@@ -21,17 +21,16 @@ size_t kernels_for(const char* line, const Target& target) {
   std::shuffle(order.begin(), order.end(), std::mt19937(1));
   ShapeHistory history;
   std::set<std::string> names;
+  std::vector<KernelSpec> open;
   for (const int64_t index : order) {
     const Problem problem = nth(range, index);
     const Plan plan = choose_plan(problem, target);
     const auto is_loaded = [&](Form form) { return names.contains(kernel_name(problem, plan, form)); };
     if (std::ranges::any_of(forms, is_loaded)) continue;
     const Form form = history.form_for(problem);
-    const auto serves = [&](const Plan& twin) {
-      return names.contains(kernel_name(problem, twin, Form::open_n)) ||
-             (form == Form::open && names.contains(kernel_name(problem, twin, form)));
-    };
-    if (std::ranges::none_of(twins({problem, target, plan}), serves)) names.insert(kernel_name(problem, plan, form));
+    if (!twins({problem, target, plan}, open, std::max(form, Form::open_n)).empty()) continue;
+    names.insert(kernel_name(problem, plan, form));
+    if (form != Form::exact) open.push_back({problem, target, plan, form});
   }
   return names.size();
 }
@@ -50,15 +49,14 @@ TEST_CASE("three shapes of a weight are exact, and sixteen weights of a kind") {
   CHECK(history.form_for(parse_problem("m=17 n=1 k=64 type=f16")) == Form::exact);
 }
 
-// Planning takes a while, so the sweeps that are far from their bounds take every seventh shape.
 TEST_CASE("a sweep of shapes takes a bounded count of kernels") {
   for (const std::string name : {"h100", "mi300x"}) {
     CAPTURE(name);
     const Target target = parse_target(name);
     CHECK(kernels_for("m=4096 n=1..4096 k=4096 type=bf16 op=TN", target) <= 24);
-    CHECK(kernels_for("m=128 n=128 k=64 batch=1..4096:7 type=bf16 op=TN", target) <= 96);
-    CHECK(kernels_for("m=1..4096:7 n=m k=128 type=bf16 op=TN", target) <= 96);
-    CHECK(kernels_for("m=1024 n=1024 k=1..4096:7 type=bf16 op=TN", target) <= 96);
+    CHECK(kernels_for("m=128 n=128 k=64 batch=1..4096 type=bf16 op=TN", target) <= 96);
+    CHECK(kernels_for("m=1..4096 n=m k=128 type=bf16 op=TN", target) <= 96);
+    CHECK(kernels_for("m=1024 n=1024 k=1..4096 type=bf16 op=TN", target) <= 96);
   }
 }
 

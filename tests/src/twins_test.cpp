@@ -14,18 +14,23 @@ bool check_twins(Rig& rig, const gemmjit_problem& given, size_t most) {
   gemm.use_fractions(3);
   const Problem problem = to_problem(gemm.problem, placement_of(gemm.problem, gemm.arguments));
   const KernelSpec own{problem, rig.device().target(), choose_plan(problem, rig.device().target())};
-  const std::vector<Plan> plans = twins(own);
-  if (plans.empty()) return false;
+  std::vector<KernelSpec> alike;
+  for (const Candidate& candidate : candidates(problem, own.target)) {
+    if (candidate.plan != own.plan && adds_alike(candidate.plan, own.plan)) {
+      alike.push_back({problem, own.target, candidate.plan, Form::open_n});
+    }
+  }
+  if (alike.empty()) return false;
   std::vector<KernelSpec> specs;
-  const size_t step = (plans.size() + most - 1) / most;
-  for (size_t i = 0; i < plans.size(); i += step) specs.push_back({problem, own.target, plans[i], Form::open_n});
+  for (size_t i = 0; i < alike.size(); i += (alike.size() + most - 1) / most) specs.push_back(alike[i]);
+  const bool has_twin = !twins(own, specs, Form::open_n).empty();
   Context context(to_options(rig.filled({})));
   context.precompile(specs);
 
   for (const gemmjit_mode mode : {GEMMJIT_MODE_WAIT, GEMMJIT_MODE_CACHE_ONLY}) {
     const ContextHandle later = rig.context({.mode = mode});
     CHECK(gemm.run(later) == "");
-    CHECK(counters_of(later).compiles == 0);
+    CHECK(counters_of(later).compiles == (has_twin || mode != GEMMJIT_MODE_WAIT ? 0 : 1));
   }
   const std::vector<float> served = gemm.result();
   specs.push_back(own);
@@ -37,7 +42,7 @@ bool check_twins(Rig& rig, const gemmjit_problem& given, size_t most) {
     const bool same_bits = gemm.result() == served;
     CHECK(same_bits);
   }
-  return true;
+  return has_twin;
 }
 
 }  // namespace

@@ -36,8 +36,21 @@ void check_page(const std::string& name) {
 
 TEST_CASE("the examples of docs/cache.md") { check_page("cache.md"); }
 TEST_CASE("the examples of docs/command.md") { check_page("command.md"); }
+TEST_CASE("the examples of docs/drop-in.md") { check_page("drop-in.md"); }
+TEST_CASE("the examples of docs/dynamic-shapes.md") { check_page("dynamic-shapes.md"); }
 TEST_CASE("the examples of docs/formats.md") { check_page("formats.md"); }
 TEST_CASE("the examples of docs/measuring.md") { check_page("measuring.md"); }
+
+// tests/src runs these programs.
+TEST_CASE("the code in docs/api.md is that of the examples") {
+  const std::string page = read_file(GEMMJIT_SOURCE_DIR "/docs/api.md");
+  for (const auto& [fence, file] : {std::pair{"```c\n", "first_gemm.c"}, {"```cpp\n", "linear_layer.cpp"}}) {
+    std::string_view rest = page;
+    take_until(rest, fence);
+    REQUIRE_FALSE(rest.empty());
+    CHECK(contains(read_file(GEMMJIT_SOURCE_DIR "/examples/" + std::string(file)), take_until(rest, "```")));
+  }
+}
 
 TEST_CASE("docs/command.md names every option of the commands that it alone describes") {
   const Shell shell;

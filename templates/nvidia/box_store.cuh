@@ -20,11 +20,6 @@ class BoxStore {
 
   GEMMJIT_INLINE void store(const Sums& sums, const Work& work) {
     flush();
-    // Consumers that finish their tiles in turn soon run a step apart, and then one multiplies while the other
-    // finishes. With more steps than stages, none can come round to its next turn before the others have had theirs.
-    const bool in_turn = CHIPLETS == 1 && CONSUMERS > 1 && !IN_TERMS && !work.last && consumer_.epilogue.multiplies &&
-                         consumer_.shape().k > 2 * STAGES * TILE_K;
-    if (in_turn && consumer_.index > 0) sync_threads(FIRST_TURN_BARRIER + consumer_.index - 1, 2 * WARPGROUP);
     work_ = work;
 #pragma unroll
     for (int chunk = 0; chunk < CHUNKS; ++chunk) {
@@ -40,7 +35,6 @@ class BoxStore {
       }
     }
     next_ = FIRST_HELD;
-    if (in_turn && consumer_.index + 1 < CONSUMERS) signal_threads(FIRST_TURN_BARRIER + consumer_.index, 2 * WARPGROUP);
   }
 
   // Sends one chunk, if any is held.

@@ -30,7 +30,6 @@ GEMMJIT_INLINE u32 lane_y(int e) { return threadIdx.x % 4 * 2 + e; }
 // Names of barriers, after the two of __syncthreads and deliver_shared_sums.
 constexpr u32 CONVERTER_BARRIER = 2;
 constexpr u32 FIRST_CONSUMER_BARRIER = 3;
-constexpr u32 FIRST_TURN_BARRIER = FIRST_CONSUMER_BARRIER + CONSUMERS;
 
 // WIDTH_Y rows of Y by a block's 64 rows of X, in shared memory as they lie in D.
 template <class T, int WIDTH_Y>

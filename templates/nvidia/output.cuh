@@ -19,7 +19,6 @@ using Run = Packet<Acc, RUN>;
 // A tile of D, by its first row and column, and one part of its K range.
 struct Work {
   u32 row, column, batch, split;
-  bool last = true;  // of its block
 
   template <class S>
   GEMMJIT_INLINE u32 first() const {

@@ -112,19 +112,18 @@ GEMMJIT_INLINE void for_each_tile(const Epilogue& epilogue, Body body) {
   const u32 splits = shape.split_k;
   const u32 steps = epilogue.multiplies ? static_cast<u32>(ceil_div(shape.k, TILE_K)) : 0;
   const u32 rank = blockIdx.x % CLUSTER;
-  const auto visit = [&](u32 index, u32 split, bool last) {
+  const auto visit = [&](u32 index, u32 split) {
     const Tile<u32> tile = tile_at<u32>(index, tiles_m, tiles_n, shape.group);
     const Work work{(tile.m * CLUSTER_M + rank % CLUSTER_M) * TILE_M, (tile.n * CLUSTER_N + rank / CLUSTER_M) * TILE_N,
-                    tile.batch, split, last};
+                    tile.batch, split};
     body(work, share_of(steps, splits, split));
   };
   if constexpr (IN_CLUSTER) {
-    visit(blockIdx.x / splits, blockIdx.x % splits, true);
+    visit(blockIdx.x / splits, blockIdx.x % splits);
   } else {
 #pragma unroll 1
     for (u32 index = blockIdx.x / CLUSTER; index < tiles * splits; index += gridDim.x / CLUSTER) {
-      visit(TO_SCRATCH ? index % tiles : index, TO_SCRATCH ? index / tiles : 0,
-            index + gridDim.x / CLUSTER >= tiles * splits);
+      visit(TO_SCRATCH ? index % tiles : index, TO_SCRATCH ? index / tiles : 0);
     }
   }
 }

@@ -93,10 +93,6 @@ GEMMJIT_INLINE void sync_threads(u32 name, u32 threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(name), "r"(threads) : "memory");
 }
 
-GEMMJIT_INLINE void signal_threads(u32 name, u32 threads) {
-  asm volatile("bar.arrive %0, %1;" ::"r"(name), "r"(threads) : "memory");
-}
-
 GEMMJIT_INLINE bool any_thread(u32 name, u32 threads, bool vote) {
   u32 any;
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; bar.red.or.pred p, %1, %2, p; selp.u32 %0, 1, 0, p; }"

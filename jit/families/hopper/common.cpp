@@ -205,6 +205,7 @@ double memory_us(const Problem& p, const Target& target, const Plan& plan, const
       cuts && !to_scratch(plan) ? written / static_cast<double>(std::min<int64_t>(pieces.rows_of_d, p.m) * element) : 0;
   us += slowed(written, plan.tile_m, p.m, element, cost::short_writes) / cost::written_bytes_per_us +
         cut_sectors * cost::cut_sector;
+  if (plan.tile_m < p.m && plan.tile_m * element % 64 != 0) us += written / (plan.tile_m * element) * cost::cut_burst;
   return us * h100_units / target.units;
 }
 

@@ -7,7 +7,7 @@
 
 namespace gemmjit::hopper {
 
-void add_loads(WarpWork& work, const Side& side, int rows, int depth, int run, int lane_elements) {
+void add_loads(WarpWork& work, const Side& side, int rows, int depth, int run, int lane_elements, int neighbours) {
   const int run_bytes = run * side.bytes;
   const int pieces = run_bytes == 16 && side.operand.align == 2 ? 6 : std::max(1, run_bytes / side.operand.align);
   const int64_t rows_inside = std::min<int64_t>(rows, side.rows);
@@ -15,7 +15,8 @@ void add_loads(WarpWork& work, const Side& side, int rows, int depth, int run, i
   const int64_t line_bytes = (side.k_major ? depth : rows_inside) * side.bytes;
   work.sectors += static_cast<double>(pieces * lines * ceil_div(line_bytes, 32));
   const int64_t cache_lines =
-      std::min(lines * ceil_div(line_bytes, 128), ceil_div(lines * side.operand.ld * side.bytes, 128));
+      std::min(lines * ceil_div(line_bytes, 128),
+               (side.k_major ? neighbours : 1) * ceil_div(lines * side.operand.ld * side.bytes, 128));
   work.lines += static_cast<double>(pieces * cache_lines);
   // Pieces smaller than a word are put together as they arrive, so the next step's cannot be asked for meanwhile.
   const bool joined = side.operand.align < 4 && pieces > 1;

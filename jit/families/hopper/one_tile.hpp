@@ -19,8 +19,9 @@ struct WarpWork {
   double store_issue = 0;  // cycles to store its own sums, if it does
 };
 
-// Adds one operand's loads for a step: `rows` by `depth` elements over the warp, each lane taking runs of `run`.
-void add_loads(WarpWork& work, const Side& side, int rows, int depth, int run, int lane_elements);
+// Adds one operand's loads for a step: `rows` by `depth` elements over the warp, each lane taking runs of `run` from
+// so many neighbouring rows.
+void add_loads(WarpWork& work, const Side& side, int rows, int depth, int run, int lane_elements, int neighbours = 1);
 
 // Blocks that the compiler is to leave room for on a compute unit.
 int resident_blocks(const WarpWork& work);

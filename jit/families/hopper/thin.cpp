@@ -31,9 +31,9 @@ WarpWork work_of(const Problem& p, const Plan& plan) {
   const int lanes_k = k_first ? std::min(32, plan.waves_k) : std::max(1, 32 / (plan.waves_m * plan.waves_n));
   const int lanes_m = std::min(32 / lanes_k, plan.waves_m);
   const int k_run = std::min(depth, 16 / widest(p));
-  add_loads(work, a, rows * lanes_m, depth * lanes_k, a.k_major ? k_run : width, rows * depth);
+  add_loads(work, a, rows * lanes_m, depth * lanes_k, a.k_major ? k_run : width, rows * depth, width);
   add_loads(work, b, columns * std::max(1, 32 / lanes_k / lanes_m), depth * lanes_k,
-            b.k_major ? k_run : std::min(columns, 16 / b.bytes), columns * depth);
+            b.k_major ? k_run : std::min(columns, 16 / b.bytes), columns * depth, std::min(columns, 16 / b.bytes));
   return work;
 }
 

@@ -25,6 +25,19 @@ Needs needs(const Problem& p, const Plan& plan) {
           .trickles = true};
 }
 
+// The widths of instruction that are worth a look for so many rows of Y.
+std::vector<int> widths(int64_t rows) {
+  std::vector<int> all;
+  for (const int y : {8, 16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 200, 208, 224, 240, 256}) {
+    // Tiles that cut a sector of D in two are slow to store.
+    if (y == 200 && y < rows) continue;
+    // A wider tile is no use if there would be as many, unless it fills whole panels.
+    const bool as_many = !all.empty() && ceil_div(rows, all.back()) == ceil_div(rows, y);
+    if (!as_many || (y % 64 == 0 && all.back() < rows)) all.push_back(y);
+  }
+  return all;
+}
+
 std::vector<Plan> candidates(const Problem& p, const Target& target) {
   std::vector<Plan> plans;
   if (!is_hopper(target) || !takes(p)) return plans;
@@ -32,23 +45,15 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
     int tile, waves, previous;
   };
   const auto add = [&](const Plan& plan) { add_ring_plans(plans, p, target, plan, needs(p, plan)); };
+  const bool may_be_deep = p.k >= 512 && !is_eight_bit(p);
   for (const int swap : {0, 1}) {
-    for (const Rows x : {Rows{64, 1, 0}, Rows{128, 1, 64}, Rows{128, 2, 64}, Rows{192, 3, 128}, Rows{256, 2, 128}}) {
-      if (!is_needed(x.previous, swap != 0 ? p.n : p.m)) continue;
-      const int64_t rows = swap != 0 ? p.m : p.n;
-      int previous = 0;
-      for (const int y : {8, 16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 200, 208, 224, 240, 256}) {
-        // Tiles that cut a sector of D in two are slow to store.
-        if (y == 200 && y < rows) continue;
-        // A wider tile is no use if there would be as many, unless it fills whole panels.
-        const bool is_wider = previous != 0 && ceil_div(rows, previous) == ceil_div(rows, y);
-        if (is_wider && (y % 64 != 0 || previous >= rows)) continue;
-        previous = y;
+    const auto [rows_x, rows_y] = swap != 0 ? std::pair{p.n, p.m} : std::pair{p.m, p.n};
+    for (const int y : widths(rows_y)) {
+      for (const Rows x : {Rows{64, 1, 0}, Rows{128, 1, 64}, Rows{128, 2, 64}, Rows{192, 3, 128}, Rows{256, 2, 128}}) {
+        if (!is_needed(x.previous, rows_x)) break;
         add(oriented(swap, x.tile, y, line_depth(p), x.waves));
-        // A narrow tile's stage is over so soon that waiting for it counts.
-        if (x.tile * y <= 128 * 64 && p.k >= 512 && !is_eight_bit(p)) {
-          add(oriented(swap, x.tile, y, 2 * line_depth(p), x.waves));
-        }
+        // A small tile's stage is over so soon that waiting for it counts.
+        if (may_be_deep && x.tile * y <= 128 * 64) add(oriented(swap, x.tile, y, 2 * line_depth(p), x.waves));
       }
     }
   }
@@ -83,10 +88,11 @@ Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
   const double tensor = instructions * y.tile / 2;
   const double bytes = instructions * 32 * (y.tile + 32 * x.bytes * 2.0 / y.bytes) +
                        plan.tile_k * (x.tile * x.bytes + y.tile * y.bytes) / 2.0;
-  const double shared = overlapped({tensor * (promotes(p) ? cost::wgmma_promoted
-                                              : widens(p) ? cost::wgmma_widened
-                                                          : cost::wgmma_tensor),
-                                    bytes / 128 * cost::wgmma_shared_cycles}) *
+  const double shared = (overlapped({tensor * (promotes(p) ? cost::wgmma_promoted
+                                               : widens(p) ? cost::wgmma_widened
+                                                           : cost::wgmma_tensor),
+                                     bytes / 128 * cost::wgmma_shared_cycles}) +
+                         bytes / 128 * cost::wgmma_shared_power) *
                         cost::cycle;
   const double own = 1.0 * blocks / x.waves;
   double waits = cost::wgmma_step + instructions / x.waves * cost::wgmma_instruction;

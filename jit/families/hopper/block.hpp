@@ -1,0 +1,68 @@
+// How a block of a persistent kernel divides its registers and shared memory.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "jit/families/hopper/ring.hpp"
+
+namespace gemmjit::hopper {
+
+constexpr int warpgroup = 128;
+
+// templates/nvidia/swizzle.cuh
+struct Swizzled {
+  int outer;
+  int span;
+  int panels;
+  [[nodiscard]] int bytes() const { return panels * outer * span; }
+};
+
+inline Swizzled swizzled(int element, int inner, int outer) {
+  const int span = std::clamp(static_cast<int>(std::bit_ceil(static_cast<unsigned>(inner * element))), 32, 128);
+  return {outer, span, static_cast<int>(ceil_div(int64_t{inner} * element, span))};
+}
+
+inline bool by_tma(const Side& side) { return side.packed || side.operand.align == 16; }
+
+inline bool copies(const Problem& p, const Plan& plan) { return !by_tma(side_a(p, plan)) || !by_tma(side_b(p, plan)); }
+
+inline bool staged_k_major(const Problem& p, const Side& side) {
+  return side.k_major || (side.packed && is_eight_bit(p));
+}
+
+inline Swizzled staged(const Problem& p, const Plan& plan, const Side& side) {
+  return staged_k_major(p, side) ? swizzled(side.bytes, plan.tile_k, side.tile)
+                                 : swizzled(side.bytes, side.tile, plan.tile_k);
+}
+
+struct Block {
+  int consumers = 0;
+  int threads = 0;
+  int stage_bytes = 0;
+  int chunk_y = 0;  // rows of Y in a chunk of D that TMA stores; 0 if the threads store D
+  int chunk_bytes = 0;
+  int chunk_buffers = 0;
+  int held_chunks = 0;      // that wait in registers
+  bool by_columns = false;  // templates/nvidia/column_store.cuh
+  int store_bytes = 0;      // a consumer's shared memory for D
+  int shared_bytes = 0;
+  int resident = 1;        // blocks that fit on a compute unit
+  int register_share = 1;  // the same, as far as the compiler is told
+  int loader_registers = 0;
+  int consumer_registers = 0;
+};
+
+Block block_of(const Problem& p, const Plan& plan, const Needs& needs);
+
+// The depths of ring that fill half of a compute unit's shared memory (0 if two blocks would not fit), or all of it.
+struct Depths {
+  int half, whole;
+};
+
+Depths ring_depths(const Problem& p, const Plan& plan, const Needs& needs);
+
+// The lines of an operand that one request to TMA brings.
+int box_lines(const Problem& p, const Plan& plan, const Needs& needs, const Side& side);
+
+}  // namespace gemmjit::hopper

@@ -1,0 +1,144 @@
+// The cost model of the persistent families.
+#include <cmath>
+
+#include "jit/families/hopper/block.hpp"
+#include "jit/families/hopper/costs.hpp"
+
+namespace gemmjit::hopper {
+namespace {
+
+// Microseconds that the loader spends on one operand's part of a stage.
+double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const Block& block, const Side& side) {
+  const Swizzled layout = staged(p, plan, side);
+  const double lines = static_cast<double>(std::min<int64_t>(layout.outer, staged_k_major(p, side) ? side.rows : p.k));
+  if (by_tma(side)) {
+    // TMA takes longer over a line that straddles sectors or cache lines, or that the matrix does not fill.
+    const bool k_major = staged_k_major(p, side);
+    const int64_t starts = (side.packed ? 128 : side.operand.ld * side.bytes) |
+                           (k_major || side.tile >= side.rows ? 0 : side.tile * side.bytes);
+    const double line = starts % 32 != 0            ? cost::ring_odd_line
+                        : starts % layout.span != 0 ? cost::ring_split_line
+                                                    : cost::ring_line;
+    const int64_t length = (k_major ? p.k : side.rows) * side.bytes;
+    const double cut = length < int64_t{layout.panels} * layout.span ? cost::ring_cut_line : 0;
+    const double own = lines / side.sharers;
+    const double beyond = std::max(0.0, box_lines(p, plan, needs, side) - own);
+    const int64_t overhang = side.rows > side.tile ? round_up(side.rows, side.tile) - side.rows : 0;
+    return layout.panels * (cost::ring_box + own * (line + cut) + beyond * cost::ring_line_beyond) +
+           static_cast<double>(overhang * plan.tile_k * side.bytes) / 128 *
+               (k_major ? cost::ring_overhang : cost::ring_overhang_across) / std::sqrt(ceil_div(side.rows, side.tile));
+  }
+  const int64_t panels =
+      side.k_major ? layout.panels : std::min<int64_t>(layout.panels, ceil_div(side.rows * side.bytes, layout.span));
+  const double passes = static_cast<double>(panels) * layout.span / (side.operand.align * warpgroup);
+  if (side.operand.align >= 4)
+    return passes * (lines * cost::ring_copy + (side.k_major ? lines : layout.outer) * cost::ring_copy_pass) +
+           static_cast<double>(panels) * lines * cost::ring_copied_line;
+  const double pieces =
+      static_cast<double>(panels) * std::ceil((side.k_major ? lines : layout.outer) * layout.span / (16 * warpgroup));
+  const int at_once = side.bytes == 1 ? 1 : block.loader_registers > 56 ? 4 : 2;
+  // The first tile to read a line waits for memory, and the others for the L2 cache.
+  const int64_t readers = side.is_a ? ceil_div(p.n, plan.tile_n) : ceil_div(p.m, plan.tile_m);
+  return std::ceil(pieces / at_once) * (cost::ring_plain_wait + cost::ring_plain_first / static_cast<double>(readers)) +
+         pieces * cost::ring_plain_copy;
+}
+
+double received_bytes(const Problem& p, const Plan& plan, const Side& side) {
+  // TMA brings whole panels, whatever the tile needs of the last.
+  const Swizzled layout = staged(p, plan, side);
+  const int rows = staged_k_major(p, side) || !by_tma(side) ? side.tile : layout.panels * layout.span / side.bytes;
+  const int64_t elements = std::min<int64_t>(rows, side.rows) * std::min<int64_t>(plan.tile_k, p.k);
+  return static_cast<double>(elements * side.bytes);
+}
+
+// Rows of a column of D that are stored together.
+int store_rows(const Problem& p, const Plan& plan, const Block& block) {
+  if (block.by_columns || plan.in_cluster != 0) return plan.tile_m;
+  if (plan.swap == 0) return 64;
+  return block.chunk_y != 0 ? block.chunk_y : std::min(plan.tile_m, 128 / size_of(accumulator(p)));
+}
+
+// For one tile, as far as the consumers wait for it.
+double store_us(const Problem& p, const Plan& plan, const Block& block) {
+  if (plan.in_cluster != 0) return 0;
+  const double elements = 1.0 * plan.tile_m * plan.tile_n;
+  const double inside = static_cast<double>(p.m * p.n * p.batch) / static_cast<double>(tile_count(p, plan));
+  const double bytes = inside * size_of(p.d.type);
+  const double lone = block.consumers == 1 ? cost::ring_lone_store : 1;
+  // The last chunk may overlap the one before.
+  const int wide = side_y(p, plan).tile / side_y(p, plan).waves;
+  const double repeated = block.chunk_y == 0 ? 1 : static_cast<double>(round_up(wide, block.chunk_y)) / wide;
+  const double finish = elements * repeated * (cost::ring_finish + activation_us(p)) * lone;
+  if (block.chunk_y != 0) {
+    const double chunks = elements * repeated / (64 * block.chunk_y * block.consumers) - block.held_chunks;
+    return finish + chunks * cost::ring_chunk;
+  }
+  if (block.by_columns) return finish + (elements * cost::ring_column_store + bytes * cost::ring_stored_byte) * lone;
+  const int width = plan.split_k > 1 ? 4 : std::min(4, store_width(p));
+  return finish + (elements * cost::ring_thread_store + inside * cost::ring_narrow_store / width) * lone;
+}
+
+}  // namespace
+
+Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs,
+                       const StepCost& step) {
+  const Block block = block_of(p, plan, needs);
+  const Side a = side_a(p, plan);
+  const Side b = side_b(p, plan);
+  const int64_t tiles = tile_count(p, plan) * plan.split_k;
+  const int units = usable_units(target, plan, block.resident);
+  const auto steps = static_cast<double>(step_count(p, plan));
+  const double bytes_a = received_bytes(p, plan, a);
+  const double bytes_b = received_bytes(p, plan, b);
+  const double received = bytes_a + bytes_b;
+  const double fetched = bytes_a / a.sharers + bytes_b / b.sharers;
+  const double loader = loader_us(p, plan, needs, block, a) + loader_us(p, plan, needs, block, b);
+  const double store = cost::ring_per_tile + store_us(p, plan, block);
+  const double memory = memory_us(p, target, plan, {plan.tile_k, store_rows(p, plan, block), cost::ring_short_lines});
+  const int64_t waves = ceil_div(tiles, units);
+  // Two blocks on a compute unit hide each other's waits.
+  const double together = block.resident == 2 && waves > 1 ? cost::ring_together : 1;
+  const bool refills = steps * static_cast<double>(waves) > plan.stages * together;
+  const double refill = refills ? (cost::ring_latency + cost::ring_latency_byte * received) / (plan.stages - 1) : 0;
+  const bool shares = plan.cluster_m * plan.cluster_n > 1;
+  const double crowding = plan.in_cluster != 0 ? cost::ring_split_fetch : 1;
+
+  // One step, and one tile, while so many compute units have a tile.
+  const auto step_us = [&](int64_t working) {
+    const double share = static_cast<double>(working) / target.units;
+    const double fetch =
+        overlapped({received / cost::unit_bytes_per_us, fetched * share * crowding / cost::l2_bytes_per_us});
+    const double throttled =
+        (step.shared * (1 + cost::ring_throttle * share) + fetched * share * cost::ring_fetch_power) *
+        (together == 1 ? 1 : cost::ring_two_blocks);
+    return overlapped({throttled, fetch, loader / (copies(p, plan) ? 1 : together),
+                       overlapped({step.serial, refill}) / together}) *
+           (shares ? cost::ring_paired : 1) * (block.consumers == 1 ? cost::ring_one_consumer : 1);
+  };
+  const auto wave_us = [&](int64_t working) {
+    return overlapped({steps * step_us(working) + store / (together * together),
+                       memory * overlapped({static_cast<double>(working), cost::ring_saturating * target.units}) /
+                           static_cast<double>(tiles)});
+  };
+  const int64_t last = tiles - (waves - 1) * units;
+  const double work = static_cast<double>(waves - 1) * wave_us(units) + wave_us(last);
+  const double busy = static_cast<double>(waves) * (steps * step.shared + store);
+
+  // Nothing hides the first stage's way in, or the last tile's way out.
+  const double ends = cost::ring_first_step * std::max(step.serial, step.shared) + cost::ring_first_load * loader +
+                      cost::ring_first_byte * fetched + cost::ring_last_store * store +
+                      (plan.in_cluster != 0 ? 0 : cost::ring_last_sum * plan.tile_m * plan.tile_n);
+  const double around =
+      cost::ring_launch + step.start + (plan.in_cluster != 0 && waves > 1 ? cost::ring_crowded_clusters : 0) +
+      (shares ? cost::ring_shared_start : 0) + (block.resident == 1 || waves > 1 ? cost::ring_late_start : 0) + ends +
+      surrounding_us(p, plan, block.consumers * warpgroup);
+  return {.us = around + work,
+          .bound = around > work   ? "latency"
+                   : busy > memory ? "compute"
+                                   : "memory",
+          .tile_use = tile_use(p, plan),
+          .wave_fill = static_cast<double>(tiles) / static_cast<double>(waves * target.units),
+          .occupancy = block.resident};
+}
+
+}  // namespace gemmjit::hopper

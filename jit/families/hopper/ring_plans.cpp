@@ -1,0 +1,102 @@
+// The plans of the persistent families that are worth an estimate.
+#include "jit/families/hopper/block.hpp"
+
+namespace gemmjit::hopper {
+namespace {
+
+// wgmma takes 8-bit operands only K-major.
+int forced_pack(const Problem& p) { return is_eight_bit(p) ? (p.trans_a ? 0 : 1) | (p.trans_b ? 2 : 0) : 0; }
+
+// With fewer steps than this, a block does not earn what splitting K costs.
+int least_steps(const Problem& p) { return size_of(p.a.type) >= 4 ? 2 : 3; }
+
+// Sharing loads pays where tiles are many and K is long, unless splitting into bf16 terms takes longer anyway.
+bool may_share(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {
+  return needs.converter_registers == 0 && p.k >= 256 && std::min(plan.tile_m, plan.tile_n) >= 32 &&
+         2 * tile_count(p, plan) > target.units;
+}
+
+// Whether a larger tile would surely do better.
+bool is_too_small(const Problem& p, const Target& target, const Plan& plan) {
+  const Side x = side_x(p, plan);
+  const Side y = side_y(p, plan);
+  if (tile_count(p, plan) <= int64_t{2} * target.units || y.tile >= y.rows) return false;
+  return y.tile < 64 || (p.k >= 1024 && x.tile < x.rows && x.tile * y.tile * size_of(p.a.type) < 128 * 96 * 2);
+}
+
+void add_shared_loads(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan) {
+  for (const auto& [m, n] : {std::pair{2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {2, 4}, {4, 2}}) {
+    plan.cluster_m = m;
+    plan.cluster_n = n;
+    // Larger clusters leave compute units unused, which only a single wave can afford.
+    if (m * n > 2 && tile_count(p, plan) > target.units) continue;
+    plan.group = tile_group(p, target, plan);
+    if (p.m > int64_t{plan.tile_m} * (m - 1) && p.n > int64_t{plan.tile_n} * (n - 1)) plans.push_back(plan);
+  }
+}
+
+}  // namespace
+
+void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan, const Needs& needs) {
+  if (needs.consumer_registers > 240 || !has_small_indices(p) || is_too_small(p, target, plan)) return;
+  const int64_t tiles = tile_count(p, plan);
+  const int64_t steps = ceil_div(p.k, plan.tile_k);
+  plan.group = tile_group(p, target, plan);
+  // Packing pays for what several tiles read.
+  const auto is_reread = [&](const Side& side, int64_t rows, int tile) {
+    return side.operand.align < 4 && rows > int64_t{2} * tile && steps > 1;
+  };
+  plan.pack = forced_pack(p) | (is_reread(side_a(p, plan), p.n, plan.tile_n) ? 1 : 0) |
+              (is_reread(side_b(p, plan), p.m, plan.tile_m) ? 2 : 0);
+  if (plan.pack != forced_pack(p) && !scratch_fits(p, plan)) plan.pack = forced_pack(p);
+  const auto add = [&] {
+    const Depths depths = ring_depths(p, plan, needs);
+    plan.stages = depths.half >= 4 || depths.half >= step_count(p, plan) ? depths.half : depths.whole;
+    plans.push_back(plan);
+  };
+  add();
+  if (may_share(p, target, plan, needs)) {
+    Plan& paired = plans.emplace_back(plans.back());
+    const bool shares_a = p.n > plan.tile_n && (plan.tile_m > plan.tile_n || plan.group == 1 || p.m <= plan.tile_m);
+    (shares_a ? paired.cluster_n : paired.cluster_m) = 2;
+    paired.group = tile_group(p, target, paired);
+  }
+  const int64_t finest = steps / least_steps(p);
+  const int64_t filling = target.units / tiles;
+  plan.in_cluster = filling >= 2 && (filling <= 12 || finest <= 32) ? 1 : 0;
+  if (plan.in_cluster != 0) {
+    plan.split_k = static_cast<int>(std::min({filling, finest, int64_t{most_in_cluster}}));
+    while (plan.split_k == 7 || (plan.split_k > 2 && tiles * plan.split_k > usable_units(target, plan, 1)))
+      --plan.split_k;
+  } else {
+    plan.split_k = static_cast<int>(std::min((filling >= 2 ? 1 : 3) * target.units / tiles, finest / 4));
+  }
+  if (plan.split_k > 1) add();
+}
+
+std::vector<Plan> ring_variants(const Problem& p, const Target& target, Plan plan, const Needs& needs) {
+  plan.split_k = plan.cluster_m = plan.cluster_n = 1;
+  plan.in_cluster = 0;
+  const int forced = forced_pack(p);
+  const int possible = forced | (p.a.align < 16 ? 1 : 0) | (p.b.align < 16 ? 2 : 0);
+  // Packing one operand of two pays only if it is the smaller.
+  const int larger = p.m * (p.a.stride == 0 ? 1 : p.batch) > p.n * (p.b.stride == 0 ? 1 : p.batch) ? 1 : 2;
+  std::vector<Plan> splits;
+  for (plan.pack = forced; plan.pack <= possible; ++plan.pack) {
+    if ((plan.pack & ~possible) != 0 || (plan.pack & forced) != forced) continue;
+    if (possible == 3 && forced == 0 && plan.pack == larger) continue;
+    add_with_splits(splits, p, target, plan, least_steps(p));
+    if (may_share(p, target, plan, needs)) add_shared_loads(splits, p, target, plan);
+  }
+  std::vector<Plan> plans;
+  for (Plan& split : splits) {
+    const Depths depths = ring_depths(p, split, needs);
+    for (const int stages : {depths.half, depths.half < 8 ? depths.whole : 0}) {
+      split.stages = stages;
+      if (stages != 0) plans.push_back(split);
+    }
+  }
+  return plans;
+}
+
+}  // namespace gemmjit::hopper

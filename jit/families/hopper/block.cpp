@@ -114,6 +114,16 @@ Depths ring_depths(const Problem& p, const Plan& plan, const Needs& needs) {
   return {half >= 2 && block_of(p, halved, needs).resident == 2 ? half : 0, whole};
 }
 
+int64_t tiles_dealt(const Problem& p, const Target& target, const Plan& plan, const Block& block) {
+  constexpr int64_t long_run = 900 << 10;  // bytes for each compute unit
+  if (p.k > 64 || plan.split_k > 1 || cluster_size(plan) > 1 || size_of(p.a.type) > 2) return 0;
+  const int64_t tile_bytes =
+      int64_t{plan.tile_m} * plan.tile_n * size_of(p.d.type) + plan.tile_m * p.k * size_of(p.a.type);
+  if (tile_count(p, plan) * tile_bytes < long_run * target.units) return 0;
+  // A block that has its compute unit to itself has no other to hide its start.
+  return ceil_div(block.resident == 1 ? 200'000 : 64'000, tile_bytes);
+}
+
 int box_lines(const Problem& p, const Plan& plan, const Needs& needs, const Side& side) {
   const int outer = staged(p, plan, side).outer;
   if (side.sharers > 1) return outer / side.sharers;

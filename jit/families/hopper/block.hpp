@@ -62,6 +62,10 @@ struct Depths {
 
 Depths ring_depths(const Problem& p, const Plan& plan, const Needs& needs);
 
+// Over a long run, blocks with one step a tile drift apart, and memory serves their scattered requests more slowly.
+// Then each takes only this many tiles, and the GPU deals out fresh blocks in order. 0: blocks stay to the end.
+int64_t tiles_dealt(const Problem& p, const Target& target, const Plan& plan, const Block& block);
+
 // The lines of an operand that one request to TMA brings.
 int box_lines(const Problem& p, const Plan& plan, const Needs& needs, const Side& side);
 

@@ -191,6 +191,8 @@ double memory_us(const Problem& p, const Target& target, const Plan& plan, const
     us += (side.k_major ? slowed(bytes, pieces.k, p.k, side.bytes, pieces.short_lines)
                         : slowed(bytes, side.tile, side.rows, side.bytes, cost::short_columns)) /
           cost::read_bytes_per_us;
+    if (!side.k_major && side.tile < side.rows && side.tile * side.bytes % 128 != 0)
+      us += bytes * cost::cut_lines / cost::read_bytes_per_us;
     // Blocks that ask for the same lines hold each other up, though less if they are neighbours.
     const int64_t readers = ceil_div(side.is_a ? ceil_div(p.n, plan.tile_n) : ceil_div(p.m, plan.tile_m), side.sharers);
     const double again = side.is_a == (plan.group == 1) ? cost::read_again_nearby : cost::read_again;

@@ -74,9 +74,10 @@ Estimate one_tile_estimate(const Problem& p, const Target& target, const Plan& p
       fetched * overlapped({static_cast<double>(blocks_each) / cost::direct_unit_bytes_per_us,
                             static_cast<double>(blocks) / target.units / cost::direct_l2_bytes_per_us});
   const double scattered = plan.tile_m < p.m && p.k < 64 ? cost::direct_scattered * plan.tile_n : 0;
-  const double memory =
-      (cost::direct_memory + scattered) *
-      memory_us(p, target, plan, {plan.tile_k * work.k_stride, plan.tile_m, cost::direct_short_lines});
+  const double memory = (cost::direct_memory + scattered) *
+                        memory_us(p, target, plan,
+                                  {plan.tile_k * work.k_stride, work.stored_rows != 0 ? work.stored_rows : plan.tile_m,
+                                   cost::direct_short_lines});
 
   const double busy = overlapped({schedulers, cache, fetch});
   // Code that runs once is fetched as it runs.

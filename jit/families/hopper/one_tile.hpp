@@ -12,6 +12,7 @@ struct WarpWork {
   int shared_bytes = 0;
   int k_stride = 1;        // K tiles from one of its steps to the next
   bool waits = false;      // whether it waits for each step's loads before it asks for the next
+  int stored_rows = 0;     // of a column of D in one store, if the warp does not take a tile's columns in order
   double sectors = 0;      // in a step: 32-byte sectors that its loads touch,
   double lines = 0;        // cache lines that they touch,
   double issue = 0;        // and cycles of its scheduler

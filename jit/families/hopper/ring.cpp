@@ -60,10 +60,9 @@ Schedule ring_schedule(const Problem& p, const Target& target, const Plan& plan,
   const Block block = block_of(p, plan, needs);
   const int64_t tiles = tile_count(p, plan) * plan.split_k;
   const int size = cluster_size(plan);
-  const int64_t blocks = plan.in_cluster != 0
-                             ? tiles
-                             : std::min<int64_t>(tiles, int64_t{usable_units(target, plan, block.resident)} *
-                                                            block.resident / size * size);
+  const int64_t dealt = plan.in_cluster != 0 ? 1 : tiles_dealt(p, target, plan, block);
+  const int64_t staying = int64_t{usable_units(target, plan, block.resident)} * block.resident / size * size;
+  const int64_t blocks = dealt != 0 ? ceil_div(tiles, dealt) : std::min(tiles, staying);
   Launch launch{.grid = {static_cast<uint32_t>(blocks), 1, 1},
                 .threads = static_cast<uint32_t>(block.threads),
                 .shared_bytes = static_cast<uint32_t>(block.shared_bytes)};

@@ -31,15 +31,18 @@ double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const B
   const int64_t panels =
       side.k_major ? layout.panels : std::min<int64_t>(layout.panels, ceil_div(side.rows * side.bytes, layout.span));
   const double passes = static_cast<double>(panels) * layout.span / (side.operand.align * warpgroup);
+  // The first tile to read a line waits for memory, and the others for the L2 cache.
+  const double first = 1 / static_cast<double>(side.is_a ? ceil_div(p.n, plan.tile_n) : ceil_div(p.m, plan.tile_m));
   if (side.operand.align >= 4)
     return passes * (lines * cost::ring_copy + (side.k_major ? lines : layout.outer) * cost::ring_copy_pass) +
-           static_cast<double>(panels) * lines * cost::ring_copied_line;
+           static_cast<double>(panels) * lines * cost::ring_copied_line +
+           static_cast<double>(std::min<int64_t>(side.tile, side.rows) * std::min<int64_t>(plan.tile_k, p.k) *
+                               side.bytes) *
+               first * cost::ring_copied_first;
   const double pieces =
       static_cast<double>(panels) * std::ceil((side.k_major ? lines : layout.outer) * layout.span / (16 * warpgroup));
   const int at_once = side.bytes == 1 ? 1 : block.loader_registers > 56 ? 4 : 2;
-  // The first tile to read a line waits for memory, and the others for the L2 cache.
-  const int64_t readers = side.is_a ? ceil_div(p.n, plan.tile_n) : ceil_div(p.m, plan.tile_m);
-  return std::ceil(pieces / at_once) * (cost::ring_plain_wait + cost::ring_plain_first / static_cast<double>(readers)) +
+  return std::ceil(pieces / at_once) * (cost::ring_plain_wait + cost::ring_plain_first * first) +
          pieces * cost::ring_plain_copy;
 }
 
@@ -93,8 +96,14 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
   const double received = bytes_a + bytes_b;
   const double fetched = bytes_a / a.sharers + bytes_b / b.sharers;
   const double loader = loader_us(p, plan, needs, block, a) + loader_us(p, plan, needs, block, b);
-  const double store = cost::ring_per_tile + store_us(p, plan, block);
-  const double memory = memory_us(p, target, plan, {plan.tile_k, store_rows(p, plan, block), cost::ring_short_lines});
+  const int64_t dealt = tiles_dealt(p, target, plan, block);
+  const double restart =
+      dealt == 0 ? 0
+                 : (block.resident == 1 ? cost::ring_restart : cost::ring_hidden_restart) / static_cast<double>(dealt);
+  const double store = cost::ring_per_tile + store_us(p, plan, block) + restart;
+  const double order = dealt == 0 ? 1 : block.resident == 1 ? cost::ring_dealt_alone : cost::ring_dealt;
+  const double memory =
+      order * memory_us(p, target, plan, {plan.tile_k, store_rows(p, plan, block), cost::ring_short_lines});
   const int64_t waves = ceil_div(tiles, units);
   // Two blocks on a compute unit hide each other's waits.
   const double together = block.resident == 2 && waves > 1 ? cost::ring_together : 1;

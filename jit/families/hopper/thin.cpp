@@ -30,6 +30,8 @@ WarpWork work_of(const Problem& p, const Plan& plan) {
   const bool k_first = plan.tile_m >= plan.tile_n ? a.k_major : b.k_major;
   const int lanes_k = k_first ? std::min(32, plan.waves_k) : std::max(1, 32 / (plan.waves_m * plan.waves_n));
   const int lanes_m = std::min(32 / lanes_k, plan.waves_m);
+  if (stores_own)
+    work.stored_rows = static_cast<int>(std::min<int64_t>(int64_t{lanes_m} * width, columns > 1 ? p.m - 1 : p.m));
   const int k_run = std::min(depth, 16 / widest(p));
   add_loads(work, a, rows * lanes_m, depth * lanes_k, a.k_major ? k_run : width, rows * depth, width);
   add_loads(work, b, columns * std::max(1, 32 / lanes_k / lanes_m), depth * lanes_k,

@@ -118,7 +118,7 @@ GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, u32 first_x, u32 ste
       commit_wgmmas();
       wait_for_wgmmas<0>();
       pin(part);
-      if (block == BLOCKS - 1) stage.release();
+      if (block == BLOCKS - 1) release_after_reads(stage);
 #pragma unroll
       for (int i = 0; i < SUMS; ++i) sums[block][i] += part[i];
     }

@@ -31,6 +31,13 @@ GEMMJIT_INLINE u32 lane_y(int e) { return threadIdx.x % 4 * 2 + e; }
 constexpr u32 CONVERTER_BARRIER = 2;
 constexpr u32 FIRST_CONSUMER_BARRIER = 3;
 
+// Releases a stage that the warpgroup's threads have read themselves. Where threads also fill it, the barrier shows
+// compute-sanitizer that the lane which signals speaks for all.
+GEMMJIT_INLINE void release_after_reads(const Stage& stage) {
+  if constexpr (!ALL_BY_TMA) sync_threads(FIRST_CONSUMER_BARRIER + threadIdx.x / WARPGROUP, WARPGROUP);
+  stage.release();
+}
+
 // WIDTH_Y rows of Y by a block's 64 rows of X, in shared memory as they lie in D.
 template <class T, int WIDTH_Y>
 using Chunk = Swizzled<sizeof(T), SWAP ? WIDTH_Y : 64, SWAP ? 64 : WIDTH_Y>;

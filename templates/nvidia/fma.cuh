@@ -101,7 +101,7 @@ GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, u32 consumer, u32 st
     }
     fence_async();  // or TMA could overwrite the stage while loads from it are still queued
     __syncwarp();
-    stage.release();
+    release_after_reads(stage);
   }
 }
 

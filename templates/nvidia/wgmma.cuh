@@ -118,7 +118,7 @@ GEMMJIT_INLINE void multiply_widened(Sums& sums, Stage& stage, u32 first_x, u32 
     commit_wgmmas();
     store.trickle();
     wait_for_wgmmas<0>();
-    stage.release();
+    release_after_reads(stage);
   }
 }
 

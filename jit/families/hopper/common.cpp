@@ -189,7 +189,8 @@ double memory_us(const Problem& p, const Target& target, const Plan& plan, const
   for (const Side& side : {side_a(p, plan), side_b(p, plan)}) {
     const double bytes = operand_bytes(p, side);
     us += (side.k_major ? slowed(bytes, pieces.k, p.k, side.bytes, pieces.short_lines)
-                        : slowed(bytes, side.tile, side.rows, side.bytes, cost::short_columns)) /
+                        : slowed(bytes, side.tile, side.rows, side.bytes,
+                                 p.batch > 1 ? cost::short_batched_columns : cost::short_columns)) /
           cost::read_bytes_per_us;
     if (!side.k_major && side.tile < side.rows && side.tile * side.bytes % 128 != 0)
       us += bytes * cost::cut_lines / cost::read_bytes_per_us;

@@ -101,7 +101,13 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
       dealt == 0 ? 0
                  : (block.resident == 1 ? cost::ring_restart : cost::ring_hidden_restart) / static_cast<double>(dealt);
   const double store = cost::ring_per_tile + store_us(p, plan, block) + restart;
-  const double order = dealt == 0 ? 1 : block.resident == 1 ? cost::ring_dealt_alone : cost::ring_dealt;
+  const double order =
+      dealt == 0            ? 1 + (tiles > units && p.m > plan.tile_m
+                                       ? cost::ring_uneven *
+                                  (1 - static_cast<double>(p.m) / static_cast<double>(round_up(p.m, plan.tile_m)))
+                                       : 0)
+      : block.resident == 1 ? cost::ring_dealt_alone
+                            : cost::ring_dealt;
   const double memory =
       order * memory_us(p, target, plan, {plan.tile_k, store_rows(p, plan, block), cost::ring_short_lines});
   const int64_t waves = ceil_div(tiles, units);
@@ -122,7 +128,8 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
         (together == 1 ? 1 : cost::ring_two_blocks);
     return overlapped({throttled, fetch, loader / (copies(p, plan) ? 1 : together),
                        overlapped({step.serial, refill}) / together}) *
-           (shares ? cost::ring_paired : 1) * (block.consumers == 1 ? cost::ring_one_consumer : 1);
+           (shares ? cost::ring_paired : 1) * (plan.stages <= 3 && together == 1 ? cost::ring_shallow : 1) *
+           (block.consumers == 1 ? cost::ring_one_consumer : 1);
   };
   const auto wave_us = [&](int64_t working) {
     return overlapped({steps * step_us(working) + store / (together * together),
@@ -130,7 +137,9 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
                            static_cast<double>(tiles)});
   };
   const int64_t last = tiles - (waves - 1) * units;
-  const double work = static_cast<double>(waves - 1) * wave_us(units) + wave_us(last);
+  // Blocks that wait for memory do not end together.
+  const double stragglers = waves > 1 ? cost::ring_stragglers * memory * units / static_cast<double>(tiles) : 0;
+  const double work = static_cast<double>(waves - 1) * wave_us(units) + wave_us(last) + stragglers;
   const double busy = static_cast<double>(waves) * (steps * step.shared + store);
 
   // Nothing hides the first stage's way in, or the last tile's way out.

@@ -16,12 +16,6 @@ bool may_share(const Problem& p, const Target& target, const Plan& plan, const N
          2 * tile_count(p, plan) > target.units;
 }
 
-// TMA cannot load it, or K is long and its lines straddle sectors.
-bool is_awkward(const Problem& p, const Operand& operand) {
-  return operand.align < 16 ||
-         (p.k >= 1024 && std::min(p.m, p.n) >= 512 && operand.ld * size_of(operand.type) % 32 != 0);
-}
-
 // Whether a larger tile would surely do better.
 bool is_too_small(const Problem& p, const Target& target, const Plan& plan) {
   const Side x = side_x(p, plan);
@@ -84,7 +78,7 @@ std::vector<Plan> ring_variants(const Problem& p, const Target& target, Plan pla
   plan.split_k = plan.cluster_m = plan.cluster_n = 1;
   plan.in_cluster = 0;
   const int forced = forced_pack(p);
-  const int possible = forced | (is_awkward(p, p.a) ? 1 : 0) | (is_awkward(p, p.b) ? 2 : 0);
+  const int possible = forced | (p.a.align < 16 ? 1 : 0) | (p.b.align < 16 ? 2 : 0);
   // Packing one operand of two pays only if it is the smaller.
   const int larger = p.m * (p.a.stride == 0 ? 1 : p.batch) > p.n * (p.b.stride == 0 ? 1 : p.batch) ? 1 : 2;
   std::vector<Plan> splits;

@@ -88,18 +88,18 @@ Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
   const double tensor = instructions * y.tile / 2;
   const double bytes = instructions * 32 * (y.tile + 32 * x.bytes * 2.0 / y.bytes) +
                        plan.tile_k * (x.tile * x.bytes + y.tile * y.bytes) / 2.0;
-  const double shared = (overlapped({tensor * (promotes(p) ? cost::wgmma_promoted
-                                               : widens(p) ? cost::wgmma_widened
-                                                           : cost::wgmma_tensor),
-                                     bytes / 128 * cost::wgmma_shared_cycles}) +
-                         bytes / 128 * cost::wgmma_shared_power) *
-                        cost::cycle;
-  const double own = 1.0 * blocks / x.waves;
+  const double rate = promotes(p) ? cost::wgmma_promoted : widens(p) ? cost::wgmma_widened : cost::wgmma_tensor;
+  const double reads = bytes / 128;
+  const double widening =
+      !widens(p) ? 0 : blocks * plan.tile_k / 64.0 * (x.k_major ? cost::wgmma_widen_rows : cost::wgmma_widen_columns);
+  const double multiplying =
+      (overlapped({tensor * rate, reads * cost::wgmma_shared_cycles}) + reads * cost::wgmma_shared_power) * cost::cycle;
+  // Widening takes power from the tensor cores, if a wide instruction keeps them busy.
+  const double shared = multiplying + widening * cost::wgmma_widen_power * std::min(1.0, y.tile / 128.0);
   double waits = cost::wgmma_step + instructions / x.waves * cost::wgmma_instruction;
-  if (widens(p))
-    waits +=
-        shared / x.waves + own * plan.tile_k / 64 * (x.k_major ? cost::wgmma_widen_rows : cost::wgmma_widen_columns);
-  if (promotes(p)) waits += shared / x.waves + own * (cost::wgmma_promote + y.tile * cost::wgmma_promote_column);
+  if (widens(p)) waits += (multiplying + widening) / x.waves;
+  if (promotes(p))
+    waits += (multiplying + blocks * (cost::wgmma_promote + y.tile * cost::wgmma_promote_column)) / x.waves;
   return ring_estimate(p, target, plan, needs(p, plan), {.shared = shared, .serial = waits});
 }
 

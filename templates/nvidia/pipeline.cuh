@@ -152,6 +152,13 @@ GEMMJIT_INLINE void request_tile(const S& side, const TensorMap* map, const Work
   }
 }
 
+// As many as a loader thread has registers for.
+template <class S>
+constexpr int COPIES_AT_ONCE = S::ALIGN >= 4           ? 8
+                               : S::BYTES == 1         ? 1
+                               : LOADER_REGISTERS > 56 ? 4
+                                                       : 2;
+
 // The loader's warpgroup copies a tile that TMA cannot address: by cp.async in units as wide as its alignment, or, if
 // that is under 4 bytes, through registers. What lies past k becomes zero. What lies past the last row may be left as
 // it was: it only reaches sums that are not stored.
@@ -163,7 +170,7 @@ GEMMJIT_INLINE void copy_tile(const S& side, const Work& work, u32 k, u32 tile) 
   constexpr int ACROSS = Layout::WIDTH / UNIT;
   constexpr int LINES = WARPGROUP / ACROSS;  // that one pass covers
   constexpr int PASSES = ceil_div(Layout::OUTER, LINES);
-  constexpr int AT_ONCE = lesser(PASSES, ASYNC ? 8 : S::BYTES == 1 ? 1 : LOADER_REGISTERS > 56 ? 4 : 2);
+  constexpr int AT_ONCE = lesser(PASSES, COPIES_AT_ONCE<S>);
   const u32 inner = threadIdx.x % ACROSS * UNIT;
   const u32 outer = threadIdx.x % WARPGROUP / ACROSS;
   const int rows = lesser(static_cast<int>(side.rows - work.first<S>()), S::TILE);

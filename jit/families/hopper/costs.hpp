@@ -1,5 +1,6 @@
 // What things cost on an H100, for the cost models in this folder. Times are in microseconds. The figures are fitted to
-// timings of many plans on many problems: docs/performance.md says how.
+// timings of many plans on many problems, as docs/performance.md describes. They are fitted together, and one can stand
+// in for another, so none is a measurement of the card by itself.
 #pragma once
 
 namespace gemmjit::hopper::cost {

@@ -81,6 +81,13 @@ double store_us(const Problem& p, const Plan& plan, const Block& block) {
   return finish + (elements * cost::ring_thread_store + inside * cost::ring_narrow_store / width) * lone;
 }
 
+// The factor on memory time that comes of how blocks get their tiles.
+double disorder(const Problem& p, const Plan& plan, const Block& block, bool dealt, bool several_waves) {
+  if (dealt) return block.resident == 1 ? cost::ring_dealt_alone : cost::ring_dealt;
+  if (!several_waves || p.m <= plan.tile_m) return 1;
+  return 1 + cost::ring_uneven * (1 - static_cast<double>(p.m) / static_cast<double>(round_up(p.m, plan.tile_m)));
+}
+
 }  // namespace
 
 Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs,
@@ -101,15 +108,8 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
       dealt == 0 ? 0
                  : (block.resident == 1 ? cost::ring_restart : cost::ring_hidden_restart) / static_cast<double>(dealt);
   const double store = cost::ring_per_tile + store_us(p, plan, block) + restart;
-  const double order =
-      dealt == 0            ? 1 + (tiles > units && p.m > plan.tile_m
-                                       ? cost::ring_uneven *
-                                  (1 - static_cast<double>(p.m) / static_cast<double>(round_up(p.m, plan.tile_m)))
-                                       : 0)
-      : block.resident == 1 ? cost::ring_dealt_alone
-                            : cost::ring_dealt;
-  const double memory =
-      order * memory_us(p, target, plan, {plan.tile_k, store_rows(p, plan, block), cost::ring_short_lines});
+  const double memory = disorder(p, plan, block, dealt != 0, tiles > units) *
+                        memory_us(p, target, plan, {plan.tile_k, store_rows(p, plan, block), cost::ring_short_lines});
   const int64_t waves = ceil_div(tiles, units);
   // Two blocks on a compute unit hide each other's waits.
   const double together = block.resident == 2 && waves > 1 ? cost::ring_together : 1;

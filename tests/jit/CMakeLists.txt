@@ -1,0 +1,1 @@
+gemmjit_add_tests(jit gemmjit_bench gemmjit_cache_tools)

@@ -1,0 +1,113 @@
+#include "jit/planner.hpp"
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <map>
+
+#include "jit/error.hpp"
+#include "jit/problem_text.hpp"
+#include "jit/render.hpp"
+#include "tools/bench/random_problems.hpp"
+
+namespace gemmjit {
+namespace {
+
+Plan h100_plan(const std::string& line) { return choose_plan(parse_problem(line), parse_target("h100")); }
+
+void check_launchable(const Schedule& launches) {
+  CHECK(launches.scratch_bytes <= max_scratch_bytes);
+  for (const Launch& launch : launches.launches) {
+    CHECK((launch.grid[0] > 0 && launch.grid[0] % launch.cluster == 0 && launch.cluster <= 8));
+    CHECK((launch.threads <= 1024 && launch.shared_bytes <= 227 * 1024));
+    for (const TensorMap& map : launch.maps) {
+      CHECK((map.box[0] * map.element_bytes == static_cast<uint32_t>(map.swizzle) && map.box[1] >= 1 &&
+             map.box[1] <= 256));
+      CHECK((map.strides[0] % 16 == 0 && map.strides[1] % 16 == 0 && map.offset % 16 == 0));
+    }
+  }
+}
+
+}  // namespace
+
+TEST_CASE("targets are read from cards, architectures and AMD's suffixes") {
+  CHECK(to_string(parse_target("mi300a")) == "gfx942@228");
+  CHECK(to_string(parse_target("gfx90a:sramecc+:xnack-")).starts_with("gfx90a@"));
+  CHECK(to_string(parse_target("sm_90@114")) == "sm_90a@114");
+  CHECK_THROWS_WITH_AS(parse_target("voodoo"), doctest::Contains("unknown target 'voodoo'"), Error);
+  CHECK_THROWS_WITH_AS(parse_target("gfx942@0"), doctest::Contains("compute units"), Error);
+}
+
+TEST_CASE("a plan's text names what is wrong with it") {
+  CHECK_THROWS_WITH_AS(parse_plan("warp,tile=1x1x1"), doctest::Contains("unknown kernel family 'warp'"), Error);
+  CHECK_THROWS_WITH_AS(parse_plan("wgmma,tiles=1"), doctest::Contains("unknown plan knob 'tiles'"), Error);
+  CHECK_THROWS_WITH_AS(parse_plan("wgmma,tile=64x64"), doctest::Contains("3 numbers"), Error);
+}
+
+TEST_CASE("every candidate can be launched, survives its text, and ranks no better than the choice") {
+  for (const char* name : {"h100", "h100-pcie", "sm_90a@7", "a100", "mi300x"}) {
+    const Target target = parse_target(name);
+    for (const Problem& problem : random_problems(7, 60)) {
+      INFO(name, " ", to_string(problem));
+      const std::vector<Candidate> all = candidates(problem, target);
+      CHECK(choose_plan(problem, target) == all.front().plan);
+      CHECK(std::ranges::is_sorted(all, {}, [](const Candidate& c) { return c.estimate.us; }));
+      for (const Candidate& candidate : all) {
+        CHECK(parse_plan(to_string(candidate.plan)) == candidate.plan);
+        check_launchable(schedule(problem, target, candidate.plan));
+      }
+    }
+  }
+}
+
+TEST_CASE("a plan with any knobs is refused or can be launched") {
+  Dice dice(11);
+  const Target target = parse_target("h100");
+  for (const Problem& problem : random_problems(9, 200)) {
+    const Plan chosen = choose_plan(problem, target);
+    for (int Plan::*knob : {&Plan::tile_m, &Plan::tile_n, &Plan::tile_k, &Plan::stages, &Plan::split_k, &Plan::group,
+                            &Plan::waves_m, &Plan::waves_n, &Plan::waves_k, &Plan::cluster_m, &Plan::cluster_n}) {
+      Plan plan = chosen;
+      plan.*knob = dice.pick({1, 2, 3, 7, 8, 24, 64, 100, 512, 65536});
+      INFO(to_string(problem), " plan=", to_string(plan));
+      if (refusal(problem, target, plan).empty()) check_launchable(schedule(problem, target, plan));
+    }
+  }
+}
+
+TEST_CASE("each kind of problem gets the family that was made for it") {
+  CHECK(h100_plan("m=4096 n=4096 k=4096 type=bf16").family->name == "wgmma");
+  CHECK(h100_plan("m=4096 n=4096 k=4096 type=f32").family->name == "bf16x3");
+  CHECK(h100_plan("m=4096 n=4096 k=4096 type=f32 precision=strict").family->name == "fma");
+  CHECK(h100_plan("m=4096 n=4096 k=2 type=f32").family->name == "thin");
+  CHECK(h100_plan("m=16 n=16 k=100000 type=f16 op=TN").split_k > 8);
+  CHECK(choose_plan(parse_problem("m=4096 n=4096 k=4096 type=bf16"), parse_target("a100")).family->name == "portable");
+}
+
+TEST_CASE("batch-invariant plans add alike whatever n is") {
+  for (const std::string type : {"bf16", "f32"}) {
+    const std::string rest = " m=1280 k=5120 op=TN batch_invariant=1 type=" + type;
+    for (const int n : {2, 33, 700, 100000}) {
+      CHECK(adds_alike(h100_plan("n=" + std::to_string(n) + rest), h100_plan("n=1" + rest)));
+    }
+  }
+}
+
+// Dispatch finds loaded kernels by name, and tells the driver of their shared memory once.
+TEST_CASE("open kernels of one name have one source and one size of shared memory") {
+  const Target target = parse_target("h100");
+  std::map<std::string, std::pair<std::string, uint32_t>> by_name;
+  int repeats = 0;
+  for (const Problem& problem : random_problems(3, 1500)) {
+    const Plan plan = choose_plan(problem, target);
+    const Source source = render(problem, target, plan, Form::open);
+    const std::pair kernel{source.text,
+                           schedule(problem, target, plan).launches.at(plan.pack != 0 ? 1 : 0).shared_bytes};
+    const auto [known, added] = by_name.emplace(source.name, kernel);
+    repeats += added ? 0 : 1;
+    CHECK_MESSAGE((known->second == kernel), source.name);
+  }
+  CHECK(repeats > 20);
+}
+
+}  // namespace gemmjit

@@ -19,7 +19,7 @@ int line_depth(const Problem& p) { return is_eight_bit(p) ? 128 : 64; }
 Needs needs(const Problem& p, const Plan& plan) {
   const int sums = sums_per_thread(plan);
   const int wide = side_y(p, plan).tile;
-  const int fragments = widens(p) ? 2 * sums / wide * plan.tile_k / 4 : 0;
+  const int fragments = widens(p) ? 2 * sums / wide * plan.tile_k / 4 + 16 : 0;  // and room to widen them
   return {.consumer_registers = sums + 32 + fragments + (promotes(p) ? wide / 2 : 0),
           .instruction_registers = wide / 2 + (widens(p) ? 30 : 26),
           .trickles = true};

@@ -57,7 +57,7 @@ std::vector<Candidate> ranked(const Problem& problem, const Target& target) {
 // The plan whose order of summation a batch-invariant problem keeps to. It is chosen with everything that follows n
 // held fixed, and does not split K, which would stop fitting in scratch memory as n grows.
 Plan invariant_anchor(Problem problem, const Target& target) {
-  constexpr int64_t typical_n = 512;
+  constexpr int64_t typical_n = 2048;
   problem.n = typical_n;
   problem.batch = 1;
   problem.a = {.type = problem.a.type, .ld = round_up(extent_a(problem).rows, 16)};
@@ -67,8 +67,13 @@ Plan invariant_anchor(Problem problem, const Target& target) {
   const std::vector<Candidate> all = ranked(problem, target);
   const auto whole = std::find_if(all.begin(), all.end(), [](const Candidate& c) { return c.plan.split_k == 1; });
   if (whole == all.end()) throw Error(Cause::unsupported, "no batch-invariant kernel serves this problem");
-  return whole->plan;
+  Plan anchor = whole->plan;
+  anchor.cluster_m = anchor.cluster_n = 1;  // shared loads would not serve every alignment
+  return anchor;
 }
+
+// Integer sums are the same in any order.
+bool keeps_order(const Problem& problem) { return problem.batch_invariant && accumulator(problem) != Type::i32; }
 
 }  // namespace
 
@@ -82,7 +87,7 @@ bool adds_alike(const Plan& first, const Plan& second) {
 
 std::vector<Candidate> candidates(const Problem& problem, const Target& target) {
   std::vector<Candidate> all = ranked(problem, target);
-  if (problem.batch_invariant) {
+  if (keeps_order(problem)) {
     const Plan anchor = invariant_anchor(problem, target);
     std::erase_if(all, [&](const Candidate& c) { return !adds_alike(c.plan, anchor); });
     if (all.empty() && anchor.family->refusal(problem, target, anchor).empty()) {
@@ -97,7 +102,7 @@ std::vector<Candidate> candidates(const Problem& problem, const Target& target) 
 }
 
 Plan choose_plan(const Problem& problem, const Target& target) {
-  if (!problem.batch_invariant) {
+  if (!keeps_order(problem)) {
     const std::vector<Candidate> all = considered(problem, target);
     if (!all.empty()) return std::ranges::min_element(all, is_faster)->plan;
   }
@@ -106,7 +111,7 @@ Plan choose_plan(const Problem& problem, const Target& target) {
 
 std::string_view refusal(const Problem& problem, const Target& target, const Plan& plan) {
   if (plan.tile_m < 1 || plan.tile_n < 1 || plan.tile_k < 1) return "the plan names no tile";
-  if (problem.batch_invariant && !adds_alike(plan, invariant_anchor(problem, target))) {
+  if (keeps_order(problem) && !adds_alike(plan, invariant_anchor(problem, target))) {
     return "it does not add in the order that batch_invariant keeps to";
   }
   return plan.family->refusal(problem, target, plan);

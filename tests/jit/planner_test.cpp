@@ -93,6 +93,15 @@ TEST_CASE("batch-invariant plans add alike whatever n is") {
   }
 }
 
+TEST_CASE("batch invariance serves any alignment and batch") {
+  for (const std::string rest :
+       {"type=bf16 op=TN align_b=2", "type=f16 align_a=2", "type=f32 align_a=4", "type=i8 batch=17"}) {
+    for (const std::string size : {"m=512 n=5000", "m=16 n=70000", "m=4096 n=8", "m=1536 n=1"}) {
+      CHECK_NOTHROW(h100_plan(size + " k=4096 batch_invariant=1 " + rest));
+    }
+  }
+}
+
 // Dispatch finds loaded kernels by name, and tells the driver of their shared memory once.
 TEST_CASE("open kernels of one name have one source and one size of shared memory") {
   const Target target = parse_target("h100");

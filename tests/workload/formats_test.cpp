@@ -46,6 +46,27 @@ TEST_CASE("own lines") {
   check_skipped("m=4 n=5 k=6 plan=nonesuch", "unknown kernel family");
 }
 
+TEST_CASE("a line that is nearly one of ours is reported, unless it sets a script's variables") {
+  const Reading among_ours =
+      read("m=4 n=4 k=4\nM=32 N=32 K=32\n[rank0] m=128 n=8 k=8 lda=256\nm = 16 n = 16 k = 16\nm=2,n=2,k=2\n");
+  CHECK(among_ours.workload.jobs.size() == 1);
+  CHECK(among_ours.workload.skipped == 4);
+  CHECK(among_ours.says("file:3: skipped: 'm=128 n=8 k=8 lda=256' is not read"));
+
+  const Reading in_log = read("running M=32 N=32 K=32\nhipblaslt-bench -m 32\n");
+  CHECK(in_log.workload.skipped == 0);
+  CHECK(in_log.says("file:1: note: 'M=32 N=32 K=32' is not read"));
+
+  CHECK(read("M=32 N=32 K=32\nhipblaslt-bench -m $M\n").messages.empty());
+  CHECK(read("m=4 n=4 k=4\ndim=3 len=4 rank=0\n").messages.empty());
+}
+
+TEST_CASE("i8 takes only whole scalars") {
+  check_skipped("m=4 n=4 k=4 type=i8 alpha=0.5", "alpha is 0.5, but i8 inputs need a whole number");
+  check_skipped("m=4 n=4 k=4 type=i8 beta=3e9", "beta is 3000000000");
+  CHECK(only("m=4 n=4 k=4 type=i8 alpha=-2") == "m=4 n=4 k=4 type=i8 op=NN alpha=-2");
+}
+
 TEST_CASE("jobs are distinct by problem, scalars and forced plan, and their calls add up") {
   const std::string text =
       "m=4 n=4 k=4 calls=2\nm=4 n=4 k=4 lda=4\nm=4 n=4 k=4 beta=1\nm=4 n=4 k=4 plan=portable,tile=64x64x16\n";

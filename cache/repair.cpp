@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <sstream>
 
 #include "cache/file_lock.hpp"
 
@@ -34,7 +35,12 @@ void check_structure(Store& store, Verdict& verdict) {
   Statement check(store.database(), "PRAGMA integrity_check(10)");
   for (std::string finding; check.step();) {
     check.read(finding);
-    if (finding != "ok") verdict.faults.push_back(finding);
+    if (finding == "ok") continue;
+    // One row may hold many findings, a line each.
+    std::istringstream lines(finding);
+    for (std::string line; std::getline(lines, line);) {
+      if (line != "*** in database main ***") verdict.faults.push_back(line);
+    }
   }
 }
 

@@ -61,6 +61,19 @@ TEST_CASE("a damaged entry is not found, and verify names it") {
   CHECK(verify(folder / "k.db").faults.empty());
 }
 
+TEST_CASE("verify gives each of SQLite's findings as a line of its own") {
+  const TempFolder folder;
+  fill(folder / "k.db", 3);
+  Store(folder / "k.db", Access::write)
+      .database()
+      .execute(
+          "CREATE TABLE a(x); CREATE TABLE b(x); PRAGMA writable_schema = ON;"
+          "UPDATE sqlite_schema SET rootpage = (SELECT rootpage FROM sqlite_schema WHERE name = 'a') WHERE name = 'b'");
+  const Verdict verdict = verify(folder / "k.db");
+  CHECK(!verdict.faults.empty());
+  for (const std::string& fault : verdict.faults) CHECK(!contains(fault, "\n"));
+}
+
 TEST_CASE("eviction takes the longest unused, spares tuned plans and shrinks the file") {
   const TempFolder folder;
   fill(folder / "k.db", 100);

@@ -51,6 +51,38 @@ TEST_CASE("bad usage and lost output have their exit status") {
   check_run(shell, "gemmjit plan -e 'm=8 n=8 k=8' >/dev/full", 1, "...could not be written...");
 }
 
+TEST_CASE("tune and warm refuse a cache that they cannot or must not fill") {
+  const Shell shell;
+  const std::string tune = "gemmjit tune -e 'm=8 n=8 k=8'";
+  check_run(shell, tune, 2, "...name a spare one with --cache\n");
+  check_run(shell, "GEMMJIT_RUNTIME=${GEMMJIT_RUNTIME%/*}/./libgemmjit_simulator.so " + tune, 2, "...a spare one...");
+  check_run(shell, tune + " --cache off", 2, "...the cache is off...");
+  check_run(shell, "gemmjit warm -e 'm=8 n=8 k=8' --cache .", 2, "gemmjit: the cache . is not a file...");
+  check_run(shell, "ls", 0, "");
+}
+
+TEST_CASE("check does not pass what it left out") {
+  check_run(Shell(), "gemmjit check --family wgmma -e 'm=20 n=20 k=32 type=bf16'", 1,
+            "...-e:1: wgmma has no plan for it...1 not checked...");
+}
+
+TEST_CASE("a mistyped command does not show a password") {
+  const Shell shell;
+  for (const char* words : {"cache import", "cache push redis://127.0.0.1:1", "cache psuh", "plan", ""}) {
+    const Result result = shell.run(fmt::format("gemmjit {} 'redis://:s3cr t@127.0.0.1:1'", words));
+    CHECK(result.status == 2);
+    CHECK_MESSAGE(!contains(result.out, "s3cr"), result.out);
+  }
+}
+
+TEST_CASE("what is missing is said once, with the way on") {
+  const Shell shell;
+  check_run(shell, "GEMMJIT_SYSTEM_CACHE=shipped.db gemmjit cache list", 0, "...give it with --cache...");
+  const Result result = shell.run("GEMMJIT_RUNTIME=./absent.so gemmjit bench -e 'm=8 n=8 k=8'");
+  CHECK(contains(result.out, "there is no GPU ("));
+  CHECK(!contains(result.out, "(no GPU"));
+}
+
 TEST_CASE("a script is never executed") {
   const Shell shell;
   write_file(shell / "script",

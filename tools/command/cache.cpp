@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "jit/error.hpp"
 #include "jit/problem_text.hpp"
 #include "jit/words.hpp"
@@ -42,12 +44,25 @@ std::string cache_path(const Common& common) {
   return path;
 }
 
+std::string cache_to_fill(const Common& common) {
+  std::string path = cache_path(common);
+  std::error_code unreachable;  // the first write will say so
+  const auto status = std::filesystem::status(path, unreachable);
+  if (exists(status) && !is_regular_file(status)) {
+    throw Error(Cause::invalid_argument, "the cache " + path + " is not a file: name one, such as kernels.db");
+  }
+  cache::expect_private(path);
+  return path;
+}
+
 std::unique_ptr<cache::Store> open_cache(const Common& common) {
   try {
     return std::make_unique<cache::Store>(cache_path(common), cache::Access::read);
   } catch (const cache::Failure& failure) {
     if (failure.trouble() != cache::Trouble::missing) throw;
-    warn(failure.what());
+    const bool has_shipped = common.cache.empty() && !supply_options(common).system_caches.empty();
+    warn(std::string(failure.what()) +
+         (has_shipped ? "; to look into a file of GEMMJIT_SYSTEM_CACHE, give it with --cache" : ""));
     return nullptr;
   }
 }

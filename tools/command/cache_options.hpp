@@ -16,6 +16,9 @@ SupplyOptions supply_options(const Common& common);
 // Throws an Error if there is no place for a cache.
 std::string cache_path(const Common& common);
 
+// The same for a command that is of no use unless it can store. It also throws if that file would be refused.
+std::string cache_to_fill(const Common& common);
+
 // The cache, for looking at. Null, after a note on stderr, if nothing was ever stored there.
 std::unique_ptr<cache::Store> open_cache(const Common& common);
 

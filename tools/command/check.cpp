@@ -52,9 +52,12 @@ Exit run_check(const Common& common, CheckOptions options) {
       total += std::ssize(rows);
       return true;
     });
-    fmt::print(printer ? stderr : stdout, "{} of {} passed on {}{}\n", total - failed, total, to_string(venue.target),
-               simulated ? ", in the simulator" : "");
-    failures += failed;
+    const int64_t left_out = agenda.left_out();
+    fmt::print(
+        printer ? stderr : stdout, "{} of {} passed on {}{}{}\n", total - failed, total, to_string(venue.target),
+        simulated ? ", in the simulator" : "",
+        left_out > 0 ? fmt::format("; {} not checked, for want of a {} plan", left_out, options.measuring.family) : "");
+    failures += failed + left_out;
   }
   return outcome(workload, failures);
 }

@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdio>
+#include <span>
 #include <type_traits>
 
 #include "jit/words.hpp"
@@ -69,6 +70,23 @@ int take_program(int argc, char** argv, const std::vector<Command>& commands, Co
   return argc;
 }
 
+// Messages quote the words of a mistyped command, so the parser never sees the login in a URL.
+std::string without_login(std::string word) {
+  const size_t scheme = word.find("://");
+  const size_t at = word.rfind('@');
+  if (at != std::string::npos && scheme < at) word.replace(scheme + 3, at - scheme - 3, "***");
+  return word;
+}
+
+// Only an option named URL gets it back.
+void restore_login(const Command& command, std::span<char*> words) {
+  const auto option = std::ranges::find(command.options, "URL", &Option::names);
+  if (option == command.options.end()) return;
+  std::string& url = *std::get<std::string*>(option->value);
+  const auto given = std::ranges::find(words, url, without_login);
+  if (given != words.end()) url = *given;
+}
+
 Exit run(int argc, char** argv) {
   const std::vector<Command> commands = command_table();
   Common common;
@@ -78,8 +96,11 @@ Exit run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   declare_common(app, common);
   for (const Command& command : commands) declare(app, command, common, chosen);
+  const std::span words(argv + 1, argv + take_program(argc, argv, commands, common));
+  std::vector<std::string> last_first(words.size());  // as CLI11 takes them
+  std::ranges::transform(words, last_first.rbegin(), without_login);
   try {
-    app.parse(take_program(argc, argv, commands, common), argv);
+    app.parse(last_first);
   } catch (const CLI::ParseError& error) {
     if (app.get_subcommands().empty() && !app.remaining().empty()) {
       warn(quote(app.remaining().front()) + " is not a command; gemmjit --help lists them");
@@ -87,7 +108,10 @@ Exit run(int argc, char** argv) {
     }
     return app.exit(error) == 0 ? Exit::done : Exit::usage;
   }
-  if (chosen != nullptr) return chosen->run(common);
+  if (chosen != nullptr) {
+    restore_login(*chosen, words);
+    return chosen->run(common);
+  }
   std::fputs(app.help().c_str(), stderr);
   return Exit::usage;
 }

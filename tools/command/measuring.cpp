@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <filesystem>
 
 #include "jit/error.hpp"
 #include "jit/problem_text.hpp"
@@ -15,12 +16,17 @@
 namespace gemmjit {
 namespace {
 
+// By its file's name, since there are many ways to spell its path.
+bool is_simulator(const std::filesystem::path& runtime) {
+  return runtime.filename() == std::filesystem::path(simulator::library_path()).filename();
+}
+
 std::optional<Venue> gpu_venue(const Gpus& gpus, const std::string& arch, int device, const Options& options) {
   for (int i = 0; i < std::ssize(gpus.targets); ++i) {
     const bool fits = (device < 0 || device == i) && (arch.empty() || gpus.targets[i].arch == arch);
     if (!fits) continue;
     Venue venue{gpus.targets[i], {.context = options, .ordinal = i}};
-    if (options.runtime == simulator::library_path()) {
+    if (is_simulator(options.runtime)) {
       warn("GEMMJIT_RUNTIME names the simulator, which proves results but not speed");
       venue.rig = {.context = options, .simulate = venue.target};
     }
@@ -106,7 +112,9 @@ std::vector<Venue> venues(const Common& common, const MeasuringOptions& measurin
     } else {
       std::string why = fmt::format("there is no {}GPU", target.arch.empty() ? "" : target.arch + " ");
       if (measuring.device >= 0) why += fmt::format(" with the ordinal {}", measuring.device);
-      if (!gpus.why_none.empty()) why += fmt::format(" ({})", gpus.why_none);
+      std::string_view cause = gpus.why_none;
+      if (cause.starts_with("no GPU: ")) take_until(cause, ": ");
+      if (!cause.empty()) why += fmt::format(" ({})", cause);
       if (may_simulate) why += "; the simulator can run an AMD target: --target gfx90a";
       throw Error(Cause::no_device, why);
     }
@@ -148,6 +156,7 @@ size_t Agenda::case_of(const Job& job) {
 
 void Agenda::add(const Job& job, const std::vector<Plan>& plans) {
   const Problem problem = problem_for(job, target_);
+  if (plans.empty()) ++left_out_;
   int rank = 0;
   for (const Plan& plan : plans) {
     const size_t index = case_of(job);

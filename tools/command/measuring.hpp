@@ -62,6 +62,7 @@ class Agenda {
   void add(const Job& job, const std::vector<Plan>& plans);
   size_t add(const Job& job, const Entry& kernels);  // as one row, in a case of its own, whose index this returns
   void add_unplanned(const Job& job, const std::string& failure);
+  [[nodiscard]] int64_t left_out() const { return left_out_; }  // jobs for which --family has no plan
 
   // Gives `report` the rows of each case in turn, until it returns false. Returns how many rows failed.
   int64_t run(const std::string& doing, const Examiner& examiner,
@@ -75,6 +76,7 @@ class Agenda {
   Campaign campaign_;
   std::vector<std::vector<Row>> rows_;  // of each case; those with plans are its entries
   std::map<std::string, size_t> cases_by_line_;
+  int64_t left_out_ = 0;
 };
 
 std::string plan_of(const Row& row);

@@ -7,6 +7,7 @@
 
 #include "jit/error.hpp"
 #include "tools/bench/bench.hpp"
+#include "tools/command/cache_options.hpp"
 #include "tools/command/inputs.hpp"
 #include "tools/command/measuring.hpp"
 #include "tools/command/shard.hpp"
@@ -132,8 +133,13 @@ Exit run_tune(const Common& common, const TuneOptions& options) {
     throw Error(Cause::invalid_argument, "--budget is a number of seconds, or 0 for no limit");
   const Shard shard = Shard::parse(options.shard);
   const Venue venue = timing_venue(common, options.measuring);
-  if (venue.rig.simulate) warn("these winners mean nothing: keep them out of any cache that a GPU uses");
   const Workload workload = read_inputs(common, {venue.target}, {.ignore_scalars = true});
+  if (venue.rig.simulate && common.cache.empty()) {
+    throw Error(Cause::invalid_argument,
+                "the simulator's times would become tuned plans in your cache: name a spare one with --cache");
+  }
+  cache_to_fill(common);
+  if (venue.rig.simulate) warn("these winners mean nothing: keep them out of any cache that a GPU uses");
   Tuning tuning(common, venue, options);
   for (size_t i = 0; i < workload.jobs.size(); ++i) {
     if (shard.takes(i)) tuning.add(workload.jobs[i]);

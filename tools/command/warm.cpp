@@ -210,7 +210,7 @@ Exit warm(const Common& common, const WarmOptions& options) {
   if (options.jobs < 0) throw Error(Cause::invalid_argument, "-j must not be negative");
   SupplyOptions supply = supply_options(common);
   supply.compiler.jobs = options.jobs;
-  if (!options.check) supply.cache = cache_path(common);
+  if (!options.check) supply.cache = cache_to_fill(common);
   Warming warming(supply, options);
 
   WarmOrders input = read_orders(common, options.follow_file);

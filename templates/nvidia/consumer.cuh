@@ -31,8 +31,8 @@ GEMMJIT_INLINE u32 lane_y(int e) { return threadIdx.x % 4 * 2 + e; }
 constexpr u32 CONVERTER_BARRIER = 2;
 constexpr u32 FIRST_CONSUMER_BARRIER = 3;
 
-// Releases a stage that the warpgroup's threads have read themselves. Where threads also fill it, the barrier shows
-// compute-sanitizer that the lane which signals speaks for all.
+// Releases a stage that the warpgroup's threads have read themselves. Where threads also fill it, a barrier puts every
+// lane's reads before the signal.
 GEMMJIT_INLINE void release_after_reads(const Stage& stage) {
   if constexpr (!ALL_BY_TMA) sync_threads(FIRST_CONSUMER_BARRIER + threadIdx.x / WARPGROUP, WARPGROUP);
   stage.release();

@@ -52,6 +52,16 @@ TEST_CASE("the code in docs/api.md is that of the examples") {
   }
 }
 
+TEST_CASE("the README's code is that of the first example, and the suites hold the core problems") {
+  const std::string page = read_file(GEMMJIT_SOURCE_DIR "/README.md");
+  std::string_view rest = page;
+  take_until(rest, "```c\n");
+  REQUIRE_FALSE(rest.empty());
+  CHECK(contains(read_file(GEMMJIT_SOURCE_DIR "/examples/first_gemm.c"), take_until(rest, "```")));
+  const std::string count = "gemmjit plan --json --target h100 '" GEMMJIT_SOURCE_DIR "'/examples/suites/core/*.txt";
+  CHECK(Shell().run(count + " | grep -o '\"plan\":' | wc -l").out == "158\n");
+}
+
 TEST_CASE("docs/command.md names every option of the commands that it alone describes") {
   const Shell shell;
   const std::string page = read_file(GEMMJIT_SOURCE_DIR "/docs/command.md");

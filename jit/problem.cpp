@@ -21,8 +21,6 @@ bool is_one_of(Type type, std::initializer_list<Type> types) {
   return std::find(types.begin(), types.end(), type) != types.end();
 }
 
-bool is_fnuz(Type type) { return type == Type::e4m3fnuz || type == Type::e5m2fnuz; }
-
 bool can_multiply(Type a, Type b) {
   if (is_fp8(a) && is_fp8(b)) return is_fnuz(a) == is_fnuz(b);
   if (is_fp8(a) || is_fp8(b)) return a == Type::f16 || b == Type::f16;

@@ -24,6 +24,7 @@ constexpr int size_of(Type type) {
 }
 
 constexpr bool is_fp8(Type type) { return size_of(type) == 1 && type != Type::i8; }
+constexpr bool is_fnuz(Type type) { return type == Type::e4m3fnuz || type == Type::e5m2fnuz; }
 
 struct Operand {
   Type type = Type::f32;

@@ -31,10 +31,6 @@ struct DeviceInfo {
   std::string name;
   int ordinal = 0;
   int64_t memory_bytes = 0;
-  int64_t l2_bytes = 0;
-  int clock_khz = 0;
-  int memory_clock_khz = 0;
-  int memory_bus_bits = 0;
 };
 
 struct KernelUsage {

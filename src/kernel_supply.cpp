@@ -19,17 +19,13 @@
 #include "jit/words.hpp"
 #include "src/cover.hpp"
 #include "src/kernel_supply_records.hpp"
+#include "src/options.hpp"
 
 namespace gemmjit {
 namespace {
 
 using Copies = std::vector<cache::Kernel>;
 using TunedPlans = std::unordered_map<std::string, std::vector<cache::TunedPlan>>;  // by problem, best first
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 cache::TierOptions tier_options(const SupplyOptions& options) {
   const std::string path = options.cache.empty() ? cache::default_path() : options.cache;
@@ -51,12 +47,13 @@ bool has_copy_from(const Copies& copies, const std::string& compiler) {
 }  // namespace
 
 SupplyOptions SupplyOptions::from_environment() {
-  SupplyOptions options{.cache = variable("GEMMJIT_CACHE"), .compiler = {.library = variable("GEMMJIT_COMPILER")}};
-  const std::string shipped = variable("GEMMJIT_SYSTEM_CACHE");
+  SupplyOptions options{.cache = environment_variable("GEMMJIT_CACHE"),
+                        .compiler = {.library = environment_variable("GEMMJIT_COMPILER")}};
+  const std::string shipped = environment_variable("GEMMJIT_SYSTEM_CACHE");
   for (std::string_view rest = shipped; !rest.empty();) {
     if (const std::string_view path = take_until(rest, ":"); !path.empty()) options.system_caches.emplace_back(path);
   }
-  if (const std::string size = variable("GEMMJIT_CACHE_SIZE"); !size.empty()) {
+  if (const std::string size = environment_variable("GEMMJIT_CACHE_SIZE"); !size.empty()) {
     options.cache_bytes = cache::parse_bytes(size).value_or(0);
     if (options.cache_bytes == 0) {
       throw Error(Cause::invalid_argument,

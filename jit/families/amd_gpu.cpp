@@ -13,7 +13,7 @@ namespace {
 using enum Generation;
 
 bool is_native_fp8(const Gpu& gpu, Type type) {
-  if (gpu.generation == cdna3) return type == Type::e4m3fnuz || type == Type::e5m2fnuz;
+  if (gpu.generation == cdna3) return is_fnuz(type);
   return (gpu.generation == cdna4 || gpu.generation == rdna4) && (type == Type::e4m3 || type == Type::e5m2);
 }
 
@@ -89,6 +89,14 @@ std::array<Side, 2> sides(const Problem& p, const Plan& plan) {
 }
 
 int threads(const Gpu& gpu, const Plan& plan) { return plan.waves_m * plan.waves_n * plan.waves_k * gpu.wave; }
+
+int step_bytes(const Problem& p, const Plan& plan) {
+  return (plan.tile_m * size_of(p.a.type) + plan.tile_n * size_of(p.b.type)) * plan.tile_k;
+}
+
+double multiply_cycles(const Plan& plan, const Instruction& mma) {
+  return 2.0 * plan.tile_m * plan.tile_n * plan.tile_k / mma.flops_per_cycle;
+}
 
 int occupancy(const Gpu& gpu, const Plan& plan, int registers, int lds_bytes) {
   const int register_file = is_cdna(gpu) ? 512 : 1024;  // for each lane of a SIMD, on the smaller cards

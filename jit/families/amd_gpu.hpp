@@ -60,6 +60,10 @@ std::array<Side, 2> sides(const Problem& problem, const Plan& plan);
 
 int threads(const Gpu& gpu, const Plan& plan);
 
+// For one K tile of a workgroup: what it loads, and how long its matrix instructions take.
+int step_bytes(const Problem& problem, const Plan& plan);
+double multiply_cycles(const Plan& plan, const Instruction& mma);
+
 // Workgroups that fit on a unit.
 int occupancy(const Gpu& gpu, const Plan& plan, int registers, int lds_bytes);
 

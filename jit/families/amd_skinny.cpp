@@ -21,10 +21,6 @@ int lds_bytes(const Problem& p, const Plan& plan) {
   return plan.waves_k * plan.tile_m * plan.tile_n * size_of(accumulator(p));
 }
 
-int step_bytes(const Problem& p, const Plan& plan) {
-  return (plan.tile_m * size_of(p.a.type) + plan.tile_n * size_of(p.b.type)) * plan.tile_k;
-}
-
 // For each lane: sums, a step's loads with their offsets, the pieces made of them, and some to spare.
 int registers(const Gpu& gpu, const Problem& p, const Plan& plan, const Instruction& mma) {
   constexpr int spare = 32;
@@ -78,7 +74,7 @@ Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
   constexpr double load_latency_us = 0.6;
   const Gpu gpu = gpu_of(target).value();
   const Instruction mma = instruction_of(gpu, p, plan).value();
-  const double multiply = 2.0 * plan.tile_m * plan.tile_n * plan.tile_k / mma.flops_per_cycle;
+  const double multiply = multiply_cycles(plan, mma);
   return tiled_estimate(p, target, plan,
                         {.step_us = std::max(multiply, step_bytes(p, plan) / load_bytes_per_cycle) / gpu.cycles_per_us,
                          .step_latency_us = load_latency_us / plan.waves_k,

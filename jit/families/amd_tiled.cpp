@@ -139,11 +139,10 @@ double step_cycles(const Gpu& gpu, const Problem& p, const Plan& plan, const Ins
   const int copies = gpu.wave / (mma.size * mma.blocks * mma.k_groups);
   const int lines_read = (plan.tile_m * plan.waves_n + plan.tile_n * plan.waves_m) * copies;
   const int shared_bytes = lines_read * line_bytes(plan, mma) + stage_bytes(plan, mma);
-  const int loaded_bytes = (plan.tile_m * size_of(p.a.type) + plan.tile_n * size_of(p.b.type)) * plan.tile_k;
 
   const double lds = shared_bytes / lds_bytes_per_cycle / (is_cdna(gpu) ? 1 : 2);
-  const double loads = loaded_bytes / cache_bytes_per_cycle;
-  const double multiply = 2.0 * plan.tile_m * plan.tile_n * plan.tile_k / mma.flops_per_cycle;
+  const double loads = step_bytes(p, plan) / cache_bytes_per_cycle;
+  const double multiply = multiply_cycles(plan, mma);
   const double greatest = std::max({multiply, lds, loads});
   return greatest + unhidden * (multiply + lds + loads - greatest);
 }

@@ -32,11 +32,7 @@ DeviceInfo describe(const Api& api, CUdevice device) {
   return {.target = parse_target(target),
           .name = name.data(),
           .ordinal = device,
-          .memory_bytes = static_cast<int64_t>(memory),
-          .l2_bytes = attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
-          .clock_khz = attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE),
-          .memory_clock_khz = attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE),
-          .memory_bus_bits = attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)};
+          .memory_bytes = static_cast<int64_t>(memory)};
 }
 
 namespace {

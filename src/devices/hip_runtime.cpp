@@ -14,17 +14,15 @@ namespace {
 // Where hipDeviceProp_t has the fields that we read. ROCm 6 laid it out anew under a new symbol, and the runtime that
 // we meet need not be the one whose header we were built with.
 struct PropertiesLayout {
-  size_t memory, clock, memory_clock, memory_bus, units, l2, arch;
+  size_t memory, units, arch;
   bool operator==(const PropertiesLayout&) const = default;
 };
-constexpr PropertiesLayout rocm5_layout{256, 308, 312, 316, 336, 340, 396};
-constexpr PropertiesLayout rocm6_layout{288, 348, 608, 612, 388, 616, 1160};
+constexpr PropertiesLayout rocm5_layout{256, 336, 396};
+constexpr PropertiesLayout rocm6_layout{288, 388, 1160};
 
 static_assert((HIP_VERSION_MAJOR < 6 ? rocm5_layout : rocm6_layout) ==
-              PropertiesLayout{offsetof(hipDeviceProp_t, totalGlobalMem), offsetof(hipDeviceProp_t, clockRate),
-                               offsetof(hipDeviceProp_t, memoryClockRate), offsetof(hipDeviceProp_t, memoryBusWidth),
-                               offsetof(hipDeviceProp_t, multiProcessorCount), offsetof(hipDeviceProp_t, l2CacheSize),
-                               offsetof(hipDeviceProp_t, gcnArchName)});
+              PropertiesLayout{offsetof(hipDeviceProp_t, totalGlobalMem),
+                               offsetof(hipDeviceProp_t, multiProcessorCount), offsetof(hipDeviceProp_t, gcnArchName)});
 
 struct Properties {
   alignas(8) std::array<char, 4096> bytes{};  // the two layouts take 792 and 1472
@@ -105,11 +103,7 @@ DeviceInfo describe(const Api& api, int ordinal) {
   return {.target = parse_target(fmt::format("{}@{}", arch, properties.at<int>(layout.units))),
           .name = properties.bytes.data(),
           .ordinal = ordinal,
-          .memory_bytes = properties.at<int64_t>(layout.memory),
-          .l2_bytes = properties.at<int>(layout.l2),
-          .clock_khz = properties.at<int>(layout.clock),
-          .memory_clock_khz = properties.at<int>(layout.memory_clock),
-          .memory_bus_bits = properties.at<int>(layout.memory_bus)};
+          .memory_bytes = properties.at<int64_t>(layout.memory)};
 }
 
 }  // namespace hip

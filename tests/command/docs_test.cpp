@@ -41,23 +41,22 @@ TEST_CASE("the examples of docs/dynamic-shapes.md") { check_page("dynamic-shapes
 TEST_CASE("the examples of docs/formats.md") { check_page("formats.md"); }
 TEST_CASE("the examples of docs/measuring.md") { check_page("measuring.md"); }
 
+void check_quotation(const std::string& name, std::string_view fence, const std::string& example) {
+  const std::string page = read_file(GEMMJIT_SOURCE_DIR "/" + name);
+  std::string_view rest = page;
+  take_until(rest, fence);
+  REQUIRE_FALSE(rest.empty());
+  CHECK(contains(read_file(GEMMJIT_SOURCE_DIR "/examples/" + example), take_until(rest, "```")));
+}
+
 // tests/src runs these programs.
 TEST_CASE("the code in docs/api.md is that of the examples") {
-  const std::string page = read_file(GEMMJIT_SOURCE_DIR "/docs/api.md");
-  for (const auto& [fence, file] : {std::pair{"```c\n", "first_gemm.c"}, {"```cpp\n", "linear_layer.cpp"}}) {
-    std::string_view rest = page;
-    take_until(rest, fence);
-    REQUIRE_FALSE(rest.empty());
-    CHECK(contains(read_file(GEMMJIT_SOURCE_DIR "/examples/" + std::string(file)), take_until(rest, "```")));
-  }
+  check_quotation("docs/api.md", "```c\n", "first_gemm.c");
+  check_quotation("docs/api.md", "```cpp\n", "linear_layer.cpp");
 }
 
 TEST_CASE("the README's code is that of the first example, and the suites hold the core problems") {
-  const std::string page = read_file(GEMMJIT_SOURCE_DIR "/README.md");
-  std::string_view rest = page;
-  take_until(rest, "```c\n");
-  REQUIRE_FALSE(rest.empty());
-  CHECK(contains(read_file(GEMMJIT_SOURCE_DIR "/examples/first_gemm.c"), take_until(rest, "```")));
+  check_quotation("README.md", "```c\n", "first_gemm.c");
   const std::string count = "gemmjit plan --json --target h100 '" GEMMJIT_SOURCE_DIR "'/examples/suites/core/*.txt";
   CHECK(Shell().run(count + " | grep -o '\"plan\":' | wc -l").out == "158\n");
 }

@@ -1,11 +1,11 @@
 // The kernels as the real hipRTC builds them, and those that a Tensile file or ckProfiler asks for.
 #include <fmt/core.h>
 
+#include "../workload/reading.hpp"
 #include "jit/error.hpp"
 #include "jit/integers.hpp"
 #include "simulated.hpp"
 #include "tools/amd_audit/audit.hpp"
-#include "tools/workload/reader.hpp"
 
 using namespace gemmjit;
 using namespace gemmjit::testing;
@@ -47,12 +47,6 @@ void check_audits(const std::string& target, const std::vector<std::string>& lin
     CHECK(audit.compute_bound == (problem.n > 16));
     CHECK((plan.family->name == "skinny") == (audit.lds.loop_instructions == 0));
   }
-}
-
-Workload read(const std::string& text, std::string& notes) {
-  Reader reader({.report = [&](const std::string& note) { notes += note + '\n'; }});
-  reader.read_text("file", text);
-  return reader.finish();
 }
 
 struct Fork {
@@ -135,9 +129,9 @@ TEST_CASE("a Tensile file gets the matrix instruction, macro tile, DepthU, split
   amd::Auditor auditor(real_supply(), gpu.rig());
   for (size_t i = 0; i < forks.size(); ++i) {
     const Fork& fork = forks[i];
-    std::string notes;
-    const Job job = read(tensile_file(fork, i), notes).jobs.at(0);
-    CHECK(contains(notes, "ignored: 'VectorWidth'"));
+    const Reading reading = read(tensile_file(fork, i));
+    const Job& job = reading.workload.jobs.at(0);
+    CHECK(reading.says("ignored: 'VectorWidth'"));
     const std::vector<Plan> plans = requested_plans(job, gpu.target());
     REQUIRE(plans.size() == 1);
     const Plan& plan = plans[0];
@@ -160,8 +154,7 @@ TEST_CASE("a Tensile file gets the matrix instruction, macro tile, DepthU, split
 
 TEST_CASE("ckProfiler's KBatch splits K") {
   Simulated gpu("gfx942");
-  std::string notes;
-  const Job job = read("ckProfiler gemm_splitk 4 0 1 2 0 1 16 72 4096 -1 -1 -1 16\n", notes).jobs.at(0);
+  const Job job = read("ckProfiler gemm_splitk 4 0 1 2 0 1 16 72 4096 -1 -1 -1 16\n").workload.jobs.at(0);
   const std::vector<Plan> plans = requested_plans(job, gpu.target());
   REQUIRE(plans.size() == 1);
   CHECK(plans[0].split_k == 16);

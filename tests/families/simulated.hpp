@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "../compile/support.hpp"
 #include "jit/planner.hpp"
 #include "jit/problem_text.hpp"
 #include "tools/check/trial.hpp"
@@ -15,8 +16,6 @@ namespace gemmjit::testing {
 // An open kernel serves any sizes, so that many problems cost one compile.
 constexpr std::array<Form, 1> open_form{Form::open};
 constexpr std::array<Form, 1> exact_form{Form::exact};
-
-inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string::npos; }
 
 // Only one may exist at a time.
 class Simulated {

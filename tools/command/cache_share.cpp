@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 
 #include "jit/error.hpp"
+#include "src/options.hpp"
 #include "tools/cache/remote.hpp"
 #include "tools/cache/units.hpp"
 #include "tools/command/cache_options.hpp"
@@ -79,8 +81,7 @@ Exit import_files(const Common& common, const ShareOptions& options) {
 
 Redis connect(const ShareOptions& options) {
   RedisUrl url = parse_redis_url(options.url);
-  const char* password = std::getenv("GEMMJIT_REDIS_PASSWORD");
-  if (url.password.empty() && password != nullptr) url.password = password;
+  if (url.password.empty()) url.password = environment_variable("GEMMJIT_REDIS_PASSWORD");
   if (!(options.timeout > 0 && options.timeout <= 86400)) {
     throw Error(Cause::invalid_argument, "--timeout must be more than 0 and at most 86400 seconds");
   }
@@ -95,9 +96,11 @@ Exit push_to_server(const Common& common, const ShareOptions& options) {
 
 Exit pull_from_server(const Common& common, const ShareOptions& options) {
   const std::string path = cache_path(common);
+  std::optional<cache::Store> store;
   const auto held = [&](const std::string& key, const std::string& compiler) {
     try {
-      return std::ranges::any_of(cache::Store(path, cache::Access::read).find(key),
+      if (!store) store.emplace(path, cache::Access::read);
+      return std::ranges::any_of(store->find(key),
                                  [&](const cache::Kernel& copy) { return copy.info.compiler_id == compiler; });
     } catch (const cache::Failure& failure) {
       if (failure.trouble() == cache::Trouble::locked) throw;
@@ -105,7 +108,9 @@ Exit pull_from_server(const Common& common, const ShareOptions& options) {
     }
   };
   Redis server = connect(options);
-  return add_to_cache(common, {pull(server, options.selection.filter(common), held)});
+  const std::vector<Contents> pulled{pull(server, options.selection.filter(common), held)};
+  store.reset();  // before the file is opened for writing
+  return add_to_cache(common, pulled);
 }
 
 using Run = Exit (*)(const Common&, const ShareOptions&);

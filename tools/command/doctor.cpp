@@ -10,6 +10,7 @@
 #include "cache/tiers.hpp"
 #include "jit/error.hpp"
 #include "src/device.hpp"
+#include "tools/command/cache_options.hpp"
 #include "tools/command/inputs.hpp"
 #include "tools/command/json.hpp"
 #include "tools/command/terminal.hpp"
@@ -166,7 +167,7 @@ Exit run_doctor(const Common& common) {
   }
 
   for (const std::string& path : options.supply.system_caches) report_cache(path, true, report);
-  const std::string own = options.supply.cache.empty() ? cache::default_path() : options.supply.cache;
+  const std::string own = supply_options(common).cache;
   if (own.empty() || own == "off") {
     report.advise(
         "There is no cache to write to, so each process compiles anew. Name one in --cache or GEMMJIT_CACHE.");

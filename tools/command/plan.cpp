@@ -8,6 +8,7 @@
 #include "jit/planner.hpp"
 #include "jit/problem_text.hpp"
 #include "src/kernel_supply.hpp"
+#include "tools/cache/units.hpp"
 #include "tools/command/inputs.hpp"
 #include "tools/command/json.hpp"
 #include "tools/command/terminal.hpp"
@@ -127,7 +128,7 @@ Exit run_plan(const Common& common, const PlanOptions& options) {
     if (!json) print_table(rows, "lrrll");
   }
   if (!json) {
-    fmt::print("{} distinct problem{}{}\n", workload.jobs.size(), workload.jobs.size() == 1 ? "" : "s",
+    fmt::print("{}{}\n", counted(std::ssize(workload.jobs), "distinct problem"),
                workload.skipped == 0 ? "" : fmt::format(", {} skipped", workload.skipped));
   }
   return outcome(workload, failures);

@@ -38,12 +38,11 @@ Exit stand_in(const Original& original, const std::string& arguments) {
     fmt::print("This is gemmjit, standing in for {}. It takes that program's arguments for a GEMM.\n", original.name);
     return arguments.empty() ? Exit::usage : Exit::done;
   }
-  Workload workload = read_arguments(std::string(original.name), arguments);
+  const Workload workload = read_arguments(std::string(original.name), arguments);
   if (workload.jobs.empty()) return Exit::usage;
 
   const MeasuringOptions options{.device = static_cast<int>(flags.whole("device", -1)), .follow_file = true};
   const Venue venue = timing_venue({}, options);
-  for (Job& job : workload.jobs) job.problem = problem_for(job, venue.target);
   Agenda agenda(venue, options);
   KernelSupply supply(venue.rig.context.supply);
   for (const Job& job : workload.jobs) agenda.add(job, supply);

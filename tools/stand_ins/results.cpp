@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "tools/bench/stopwatch.hpp"
 #include "tools/workload/fields.hpp"
 
 namespace gemmjit {
@@ -33,10 +34,7 @@ double elements(Extent extent, const Problem& p) {
 // Billions a second. An empty problem takes no time, and has no rate.
 double rate(double amount, const Timed& timed) { return timed.us > 0 ? amount / timed.us / 1e3 : 0; }
 
-double gigaflops(const Timed& timed) {
-  const Problem& p = timed.job.problem;
-  return rate(2 * elements(extent_d(p), p) * static_cast<double>(p.k), timed);
-}
+double gigaflops(const Timed& timed) { return rate(operations(timed.job.problem), timed); }
 
 double gigabytes(const Timed& timed) {
   const Problem& p = timed.job.problem;

@@ -82,7 +82,6 @@ void add_with_splits(std::vector<Plan>& plans, const Problem& p, const Target& t
   if (!has_small_indices(p)) return;
   plan.group = tile_group(p, target, plan);
   plans.push_back(plan);
-  if (plan.cluster_m * plan.cluster_n > 1) return;
   const int64_t tiles = tile_count(p, plan);
   const int64_t steps = ceil_div(p.k, plan.tile_k);
   const auto add = [&](int64_t split, int in_cluster) {
@@ -194,10 +193,10 @@ double memory_us(const Problem& p, const Target& target, const Plan& plan, const
           cost::read_bytes_per_us;
     if (!side.k_major && side.tile < side.rows && side.tile * side.bytes % 128 != 0)
       us += bytes * cost::cut_lines / cost::read_bytes_per_us;
-    // Blocks that ask for the same lines hold each other up, though less if they are neighbours.
-    const int64_t readers = ceil_div(side.is_a ? ceil_div(p.n, plan.tile_n) : ceil_div(p.m, plan.tile_m), side.sharers);
+    // Blocks that ask for the same lines hold each other up.
+    const int64_t reads = ceil_div(readers(p, plan, side), side.sharers);
     const double again = side.is_a == (plan.group == 1) ? cost::read_again_nearby : cost::read_again;
-    us += bytes * (1 - 1 / static_cast<double>(readers)) * again / cost::read_bytes_per_us;
+    us += bytes * (1 - 1 / static_cast<double>(reads)) * again / cost::read_bytes_per_us;
   }
   const int element = size_of(p.d.type);
   const double written = static_cast<double>(p.m * p.n * p.batch) * element;

@@ -45,6 +45,11 @@ inline bool is_eight_bit(const Problem& p) { return size_of(p.a.type) == 1 && si
 
 int64_t tile_count(const Problem& p, const Plan& plan);
 
+// The tiles of D that read each of a side's tiles.
+inline int64_t readers(const Problem& p, const Plan& plan, const Side& side) {
+  return side.is_a ? ceil_div(p.n, plan.tile_n) : ceil_div(p.m, plan.tile_m);
+}
+
 // K tiles for each block.
 inline int64_t step_count(const Problem& p, const Plan& plan) {
   return ceil_div(ceil_div(p.k, plan.tile_k), plan.split_k);

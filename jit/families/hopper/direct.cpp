@@ -11,7 +11,6 @@ namespace {
 
 bool in_terms(const Problem& p) { return p.a.type == Type::f32; }
 bool takes(const Problem& p) { return !in_terms(p) || p.precision == Precision::standard; }
-int widest(const Problem& p) { return std::max(size_of(p.a.type), size_of(p.b.type)); }
 
 int instruction_depth(const Problem& p) {
   if (p.a.type == Type::f64) return 8;

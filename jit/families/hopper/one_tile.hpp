@@ -1,9 +1,14 @@
 // The host's side of templates/nvidia/fragment.cuh: the families in which a block loads one tile into its registers.
 #pragma once
 
+#include <algorithm>
+
 #include "jit/families/hopper/common.hpp"
 
 namespace gemmjit::hopper {
+
+// Bytes of the larger of the operands' elements.
+inline int widest(const Problem& p) { return std::max(size_of(p.a.type), size_of(p.b.type)); }
 
 // A block, and what one of its warps does.
 struct WarpWork {

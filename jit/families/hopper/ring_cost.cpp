@@ -10,10 +10,10 @@ namespace {
 // Microseconds that the loader spends on one operand's part of a stage.
 double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const Block& block, const Side& side) {
   const Swizzled layout = staged(p, plan, side);
-  const double lines = static_cast<double>(std::min<int64_t>(layout.outer, staged_k_major(p, side) ? side.rows : p.k));
+  const bool k_major = staged_k_major(p, side);
+  const double lines = static_cast<double>(std::min<int64_t>(layout.outer, k_major ? side.rows : p.k));
   if (by_tma(side)) {
     // TMA takes longer over a line that straddles sectors or cache lines, or that the matrix does not fill.
-    const bool k_major = staged_k_major(p, side);
     const int64_t starts = (side.packed ? 128 : side.operand.ld * side.bytes) |
                            (k_major || side.tile >= side.rows ? 0 : side.tile * side.bytes);
     const double line = starts % 32 != 0            ? cost::ring_odd_line
@@ -32,7 +32,7 @@ double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const B
       side.k_major ? layout.panels : std::min<int64_t>(layout.panels, ceil_div(side.rows * side.bytes, layout.span));
   const double passes = static_cast<double>(panels) * layout.span / (side.operand.align * warpgroup);
   // The first tile to read a line waits for memory, and the others for the L2 cache.
-  const double first = 1 / static_cast<double>(side.is_a ? ceil_div(p.n, plan.tile_n) : ceil_div(p.m, plan.tile_m));
+  const double first = 1 / static_cast<double>(readers(p, plan, side));
   if (side.operand.align >= 4)
     return passes * (lines * cost::ring_copy + (side.k_major ? lines : layout.outer) * cost::ring_copy_pass) +
            static_cast<double>(panels) * lines * cost::ring_copied_line +
@@ -139,7 +139,8 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
   const int64_t last = tiles - (waves - 1) * units;
   // Blocks that wait for memory do not end together.
   const double stragglers = waves > 1 ? cost::ring_stragglers * memory * units / static_cast<double>(tiles) : 0;
-  const double work = static_cast<double>(waves - 1) * wave_us(units) + wave_us(last) + stragglers;
+  const double full_waves = waves > 1 ? static_cast<double>(waves - 1) * wave_us(units) : 0;
+  const double work = full_waves + wave_us(last) + stragglers;
   const double busy = static_cast<double>(waves) * (steps * step.shared + store);
 
   // Nothing hides the first stage's way in, or the last tile's way out.

@@ -9,8 +9,6 @@ namespace gemmjit {
 namespace hopper {
 namespace {
 
-int widest(const Problem& p) { return std::max(size_of(p.a.type), size_of(p.b.type)); }
-
 WarpWork work_of(const Problem& p, const Plan& plan) {
   const int rows = plan.tile_m / plan.waves_m;
   const int columns = plan.tile_n / plan.waves_n;

@@ -10,7 +10,6 @@ namespace gemmjit {
 namespace hopper {
 namespace {
 
-bool is_fnuz(Type type) { return type == Type::e4m3fnuz || type == Type::e5m2fnuz; }
 bool widens(const Problem& p) { return size_of(p.a.type) != size_of(p.b.type); }
 bool promotes(const Problem& p) { return is_fp8(p.a.type) && is_fp8(p.b.type); }
 bool takes(const Problem& p) { return size_of(p.a.type) <= 2 && !(promotes(p) && is_fnuz(p.a.type)); }

@@ -1,6 +1,7 @@
 // A GPU, as the library and the tools see it whoever made it. Every failure is an Error that names the vendor's call.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -64,6 +65,14 @@ class Device {
   virtual void release_scratch(void* scratch, Stream stream) noexcept = 0;
   virtual bool is_capturing(Stream stream) = 0;
 
+  // NVIDIA's driver holds up every thread's launches while a load waits. So that one can be put off until the queue is
+  // empty, each call leaves a mark on its stream while the queue has a watcher.
+  void count_watchers(int change) { watchers_ += change; }
+  void mark_if_watched(Stream stream) noexcept {
+    if (watchers_.load(std::memory_order_relaxed) != 0) mark(stream);
+  }
+  virtual bool has_passed_marks() { return true; }
+
   // The rest serves checks and benchmarks.
 
   virtual Owned allocate(int64_t bytes) = 0;
@@ -104,11 +113,13 @@ class Device {
   explicit Device(DeviceInfo info) : info_(std::move(info)) {}
 
  private:
+  virtual void mark(Stream /*stream*/) noexcept {}
   virtual void begin_capture(Stream stream) = 0;
   virtual Owned end_capture(Stream stream) = 0;
   virtual void abandon_capture(Stream stream) noexcept = 0;
 
   DeviceInfo info_;
+  std::atomic<int> watchers_ = 0;
 };
 
 // A HIP runtime or CUDA driver that has at least one GPU. It owns its devices; the library stays loaded for good.

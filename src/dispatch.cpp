@@ -79,7 +79,10 @@ Prepared Dispatch::prepare(Device& device, const KernelSpec& spec) {
 }
 
 void Dispatch::start(Device& device, const KernelSpec& spec) {
-  kernels_.fetch_in_background({.device = &device, .spec = spec, .may_compile = options_.mode != Mode::cache_only});
+  kernels_.fetch_in_background({.device = &device,
+                                .spec = spec,
+                                .may_compile = options_.mode != Mode::cache_only,
+                                .patient = options_.mode == Mode::background});
 }
 
 Prepared Dispatch::wait_for(Device& device, KernelSpec spec) {
@@ -188,7 +191,7 @@ std::shared_ptr<Fetch> Dispatch::pending_form(Device& device, KernelSpec spec) {
 std::shared_ptr<Fetch> Dispatch::start_any_form(Device& device, KernelSpec spec) {
   if (auto pending = pending_form(device, spec)) return pending;
   spec.form = history_.form_for(spec.problem);
-  return kernels_.fetch_in_background({.device = &device, .spec = spec, .any_form = true});
+  return kernels_.fetch_in_background({.device = &device, .spec = spec, .any_form = true, .patient = true});
 }
 
 Error Dispatch::not_cached(const KernelSpec& spec) const {

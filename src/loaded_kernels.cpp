@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "jit/error.hpp"
 #include "jit/planner.hpp"
@@ -79,11 +80,28 @@ bool LoadedKernels::fetch(const FetchRequest& request) {
 
 std::shared_ptr<Fetch> LoadedKernels::fetch_in_background(const FetchRequest& request) {
   const auto [listed, is_new] = enlist(request);
-  if (is_new) background_.run([this, fetch = listed] { complete(*fetch); });
+  if (!is_new) return listed;
+  const int watchers = request.patient ? 1 : 0;
+  request.device->count_watchers(watchers);
+  background_.run([this, watchers, fetch = listed] {
+    complete(*fetch);
+    fetch->request.device->count_watchers(-watchers);
+  });
   return listed;
 }
 
-bool LoadedKernels::load(const FetchRequest& request) {
+// An application that never lets its GPU catch up has to get its kernel too.
+void LoadedKernels::wait_for_lull(const Fetch& fetch) {
+  using namespace std::chrono_literals;
+  const auto deadline = fetch.asked + 5s;
+  while (waiting_ == 0 && !stopped_ && std::chrono::steady_clock::now() < deadline &&
+         !fetch.request.device->has_passed_marks()) {
+    std::this_thread::sleep_for(100us);
+  }
+}
+
+bool LoadedKernels::load(const Fetch& fetch) {
+  const FetchRequest& request = fetch.request;
   if (stopped_) throw Error(Cause::compiler, "the context is shutting down");
   Device& device = *request.device;
   device.make_current();
@@ -91,6 +109,7 @@ bool LoadedKernels::load(const FetchRequest& request) {
   Kernel kernel;
   // The functions are looked up here so that code which lacks one counts as unloadable, and is compiled again.
   const Loader loader = [&](const std::string& name, const std::string& code) {
+    if (request.patient) wait_for_lull(fetch);
     kernel = {.module = device.load(code)};
     for (const Launch& launch : schedule(spec.problem, spec.target, spec.plan).launches) {
       kernel.functions[launch.suffix] =
@@ -120,7 +139,7 @@ bool LoadedKernels::load(const FetchRequest& request) {
 
 void LoadedKernels::complete(Fetch& fetch) {
   try {
-    fetch.missed = !load(fetch.request);
+    fetch.missed = !load(fetch);
   } catch (...) {
     fetch.error = std::current_exception();
   }
@@ -133,7 +152,9 @@ void LoadedKernels::complete(Fetch& fetch) {
 
 void LoadedKernels::wait(const Fetch& fetch) {
   std::unique_lock lock(mutex_);
+  ++waiting_;
   fetched_.wait(lock, [&] { return fetch.done.load(); });
+  --waiting_;
   if (!fetch.error) return;
   std::erase_if(fetches_, [&](const auto& listed) { return listed.second.get() == &fetch; });
   std::rethrow_exception(fetch.error);
@@ -143,9 +164,11 @@ void LoadedKernels::wait(const Fetch& fetch) {
 void LoadedKernels::wait_for_all() {
   std::unique_lock lock(mutex_);
   const auto listed = fetches_;
+  ++waiting_;
   fetched_.wait(lock, [&] {
     return std::all_of(listed.begin(), listed.end(), [](const auto& entry) { return entry.second->done.load(); });
   });
+  --waiting_;
   lock.unlock();
   std::exception_ptr first;
   for (const auto& [key, fetch] : listed) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <map>
@@ -22,11 +23,13 @@ struct FetchRequest {
   KernelSpec spec;
   bool any_form = false;  // a stored kernel of the same plan in another form will do
   bool may_compile = true;
+  bool patient = false;  // the load is put off while the GPU has work queued, unless a thread waits for a kernel
 };
 
 // The work of getting one kernel from disk or from the compiler.
 struct Fetch {
   FetchRequest request;
+  std::chrono::steady_clock::time_point asked = std::chrono::steady_clock::now();
   bool missed = false;  // it is not on disk, and was not to be compiled
   std::exception_ptr error;
   std::atomic<bool> done = false;  // the two above are valid from then on
@@ -72,7 +75,8 @@ class LoadedKernels {
 
   static Key key_of(Device& device, const KernelSpec& spec);
   std::pair<std::shared_ptr<Fetch>, bool> enlist(const FetchRequest& request);
-  bool load(const FetchRequest& request);
+  void wait_for_lull(const Fetch& fetch);
+  bool load(const Fetch& fetch);
   void complete(Fetch& fetch);
   Function function(const Key& key, Kernel& kernel, const Launch& launch);
 
@@ -84,6 +88,7 @@ class LoadedKernels {
 
   std::mutex mutex_;
   std::condition_variable fetched_;
+  std::atomic<int> waiting_ = 0;  // threads that wait for a kernel
   std::map<Key, Kernel> kernels_;
   std::map<Device*, std::vector<KernelSpec>> open_;
   std::map<Key, std::shared_ptr<Fetch>> fetches_;

@@ -56,6 +56,7 @@ struct Api {
   GEMMJIT_SYMBOL(cuEventCreate);
   GEMMJIT_SYMBOL(cuEventDestroy);
   GEMMJIT_SYMBOL(cuEventRecord);
+  GEMMJIT_SYMBOL(cuEventQuery);
   GEMMJIT_SYMBOL(cuEventSynchronize);
 
   GEMMJIT_SYMBOL(cuThreadExchangeStreamCaptureMode);

@@ -1,4 +1,5 @@
 // One CUDA context as a Device.
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -48,6 +49,7 @@ void* start_of(const TensorMap& map, const kernel::Arguments& arguments) {
   const void* buffer = arguments.scratch;
   if (map.buffer == Buffer::a) buffer = arguments.a;
   if (map.buffer == Buffer::b) buffer = arguments.b;
+  if (map.buffer == Buffer::c) buffer = arguments.c;
   if (map.buffer == Buffer::d) buffer = arguments.d;
   // A null operand is never read, but the encoder wants an aligned address all the same.
   return pointer(buffer != nullptr ? address(buffer) + map.offset : address(arguments.d) / 128 * 128);
@@ -58,6 +60,7 @@ class CudaDevice final : public Device {
   CudaDevice(const Api& api, CUdevice gpu) : Device(describe(api, gpu)), api_(api) {
     api_.cuCtxGetCurrent(&context_);
     const RelaxedCapture relaxed(api_);
+    for (CUevent& mark : marks_) api_.cuEventCreate(&mark, CU_EVENT_DISABLE_TIMING);
     const CUmemPoolProps properties{.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
                                     .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gpu}};
     if (api_.cuMemPoolCreate.attempt(&pool_, &properties) != CUDA_SUCCESS) {
@@ -155,6 +158,13 @@ class CudaDevice final : public Device {
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
   }
 
+  // Waiting for the whole context would be simpler, but it would break a capture on another thread.
+  bool has_passed_marks() override {
+    const RelaxedCapture relaxed(api_);
+    return std::ranges::none_of(marks_,
+                                [&](CUevent mark) { return api_.cuEventQuery.attempt(mark) == CUDA_ERROR_NOT_READY; });
+  }
+
   Owned allocate(int64_t bytes) override {
     CUdeviceptr memory = 0;
     api_.cuMemAlloc(&memory, std::max<int64_t>(bytes, 1));
@@ -242,6 +252,13 @@ class CudaDevice final : public Device {
                                 CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   }
 
+  void mark(Stream stream) noexcept override {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    api_.cuStreamIsCapturing.attempt(native(stream), &status);
+    if (status != CU_STREAM_CAPTURE_STATUS_NONE) return;
+    api_.cuEventRecord.attempt(marks_[address(stream) % marks_.size()], native(stream));
+  }
+
   void begin_capture(Stream stream) override {
     api_.cuStreamBeginCapture(native(stream), CU_STREAM_CAPTURE_MODE_GLOBAL);
   }
@@ -263,6 +280,8 @@ class CudaDevice final : public Device {
   const Api& api_;
   CUcontext context_ = nullptr;
   CUmemoryPool pool_ = nullptr;
+  // A prime count, so that streams seldom share one. They are left to the context, which may go before this does.
+  std::array<CUevent, 13> marks_{};
 };
 
 }  // namespace

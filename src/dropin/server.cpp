@@ -30,7 +30,10 @@ bool serves_all() {
 }
 
 Outcome launch(const Call& call, const gemmjit_arguments& arguments) {
-  if (const auto outcome = static_cast<Outcome>(call.declined); outcome != Outcome::served) return outcome;
+  if (const auto outcome = static_cast<Outcome>(call.declined); outcome != Outcome::served) {
+    call.key.device->mark_if_watched(arguments.stream);
+    return outcome;
+  }
   // A graph that allocates cannot be cloned, nested or instantiated twice, which the program may rely on.
   if (!scratch_fits(call, arguments) && call.prepared.device->is_capturing(arguments.stream)) {
     return Outcome::no_workspace;

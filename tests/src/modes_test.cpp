@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "gate.hpp"
+#include "jit/compile/compiler.hpp"
 #include "rig/rig.hpp"
 
 namespace gemmjit::testing {
@@ -72,6 +73,41 @@ ON_ANY_GPU("in the background mode only the first call waits, and a graph gets n
   rig.device().replay(graph.get(), stream.get());
   CHECK(other.is_right());
   CHECK(counters_of(context).compiles == first.compiles + 1);
+}
+
+TEST_CASE("in the background mode a kernel is not loaded while the GPU has work queued" * doctest::test_suite("gpu")) {
+  const std::unique_ptr<Rig> rig = Rig::real();
+  if (!rig) return;
+  Device& device = rig->device();
+  if (device.target().vendor != Vendor::nvidia) {
+    MESSAGE("skipped: only NVIDIA's loads are put off");
+    return;
+  }
+  const gemmjit_problem unseen{.m = 24, .n = 7, .k = 40, .a_type = GEMMJIT_BF16, .op_a = GEMMJIT_OP_T};
+  check_right(*rig, rig->context(), unseen);
+  const ContextHandle context = rig->context({.mode = GEMMJIT_MODE_BACKGROUND});
+  check_right(*rig, context, layer(40));
+  REQUIRE(gemmjit_wait(context.get()) == GEMMJIT_SUCCESS);
+  const Source source{
+      .name = "sleep_2s",
+      .text =
+          "extern \"C\" __global__ void sleep_2s() {"
+          "  for (unsigned long long start = 0, now = 0; now - start < 2000000000; start = start ? start : now)"
+          "    asm volatile(\"mov.u64 %0, %%globaltimer;\" : \"=l\"(now));"
+          "}",
+      .arch = device.target().arch,
+      .vendor = Vendor::nvidia};
+  Function sleep = device.function(device.load(Compiler().compile(source).code), source.name, 0);
+  Gemm gemm(device, unseen);
+
+  device.launch_plain(sleep, 1, 1, {}, nullptr);
+  for (int call = 0; call < 20; ++call) {
+    CHECK(gemm.run(context) == "");
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  CHECK(counters_of(context).disk_hits == 0);
+  CHECK(gemm.is_right());
+  CHECK(eventually([&] { return counters_of(context).disk_hits == 1; }));
 }
 
 TEST_CASE("without a compiler, a stand-in goes on serving with one warning") {

@@ -20,13 +20,14 @@ struct Measurement {
 constexpr const char* tokens = "m=4096 n=1..4096 k=4096";
 
 // `memory` is first, since it reads the process's peak.
-constexpr std::array<Measurement, 9> measurements{{
+constexpr std::array<Measurement, 10> measurements{{
     {"memory", million_shapes},
     {"look-up", look_up},
     {"call", whole_call},
     {"n", [] { sweep(tokens, GEMMJIT_MODE_WAIT); }},
     {"n-background", [] { sweep(tokens, GEMMJIT_MODE_BACKGROUND); }},
     {"n-warmed", [] { warmed_sweep(tokens); }},
+    {"queue", behind_a_queue},
     {"batch", [] { sweep("m=128 n=128 k=64 batch=1..4096", GEMMJIT_MODE_WAIT); }},
     {"attention", [] { sweep("m=1..4096 n=m k=128", GEMMJIT_MODE_WAIT); }},
     {"k", [] { sweep("m=1024 n=1024 k=1..4096", GEMMJIT_MODE_WAIT); }},

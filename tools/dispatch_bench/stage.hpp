@@ -58,6 +58,7 @@ double quantile(std::vector<double> values, double share);
 // The measurements. Each prints its own lines.
 void sweep(const std::string& sizes, gemmjit_mode mode);
 void warmed_sweep(const std::string& sizes);
+void behind_a_queue();
 void million_shapes();
 void look_up();
 void whole_call();

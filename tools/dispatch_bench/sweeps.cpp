@@ -61,6 +61,28 @@ void warmed_sweep(const std::string& sizes) {
   }
 }
 
+void behind_a_queue() {
+  Stage stage("m=16384 n=1..16384 k=16384");
+  const ContextHandle context = stage.context(GEMMJIT_MODE_BACKGROUND);
+  const auto call = [&](int64_t index) {
+    const gemmjit_problem problem = stage.problem(index);
+    check(gemmjit_gemm(context.get(), &problem, &stage.arguments()));
+  };
+  call(stage.size() - 1);
+  check(gemmjit_wait(context.get()));
+  for (int i = 0; i < 250; ++i) call(stage.size() - 1);
+  std::vector<double> us;
+  for (int i = 0; i < 150; ++i) {
+    us.push_back(microseconds_of([&] { call(7); }));
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  const double left = microseconds_of([&] { stage.synchronize(); });
+  fmt::print(
+      "a new shape, called every 10 ms for 1.5 s, with {:.1f} s of work still queued after that: worst call {:.0f} "
+      "us\n",
+      left / 1e6, quantile(us, 1));
+}
+
 void million_shapes() {
   Stage stage("m=8..800:8 n=1..100 k=8..800:8");
   const ContextHandle context = stage.context(GEMMJIT_MODE_BACKGROUND);

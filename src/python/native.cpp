@@ -95,6 +95,17 @@ void make_product(Product* product, nb::handle a, nb::handle b, nb::handle bias,
                         bias.is_none() ? std::nullopt : std::optional(array_of("bias", bias)), linear);
 }
 
+const Dtype& dtype_of(const Product& product) { return *std::ranges::find(dtypes, product.type(), &Dtype::type); }
+
+Array packed_result(const Product& product, uintptr_t address) {
+  Array array{reinterpret_cast<char*>(address), product.type(), dtype_of(product).bits / 8, product.device(),
+              std::vector<Axis>(product.shape().size())};
+  int64_t stride = 1;
+  for (size_t i = array.axes.size(); i-- > 0; stride *= array.axes[i].size)
+    array.axes[i] = {product.shape()[i], stride};
+  return array;
+}
+
 nb::tuple shape_of(const Product& product) {
   nb::list sizes;
   for (const int64_t size : product.shape()) sizes.append(size);
@@ -107,7 +118,8 @@ void run(const Product& product, nb::handle out, uintptr_t stream, std::optional
       .activation = value_of("activation", activation.value_or("none"), {"none", "relu", "gelu", "silu"}),
       .precision = value_of("precision", precision, {"standard", "strict"}),
       .batch_invariant = batch_invariant ? 1 : 0};
-  Array result = array_of("out", out);
+  Array result =
+      nb::isinstance<nb::int_>(out) ? packed_result(product, nb::cast<uintptr_t>(out)) : array_of("out", out);
   const nb::gil_scoped_release others_may_run;  // a first call waits for a compile
   product.run(context(), std::move(result), problem, reinterpret_cast<void*>(stream));
 }
@@ -148,7 +160,7 @@ void define(nb::module_& module) {
   nb::class_<Product>(module, "Product")
       .def("__init__", make_product, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def_prop_ro("shape", shape_of)
-      .def_prop_ro("dtype", [](const Product& p) { return std::ranges::find(dtypes, p.type(), &Dtype::type)->name; })
+      .def_prop_ro("dtype", [](const Product& p) { return dtype_of(p).name; })
       .def_prop_ro("device", &Product::device)
       .def_prop_ro("unfit", &Product::unfit)
       .def("run", run, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());

@@ -22,6 +22,7 @@ class ndarray:
 
     def __init__(self, view: Any, gpu: int) -> None:
         self.view, self.gpu = view, gpu
+        self.data = SimpleNamespace(ptr=view.ctypes.data)
 
     def __getitem__(self, index: Any) -> "ndarray":
         return ndarray(self.view[index], self.gpu)

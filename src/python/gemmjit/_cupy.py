@@ -15,6 +15,7 @@ def _capsule(x: Any) -> object:
 
 _multiply = Framework(
     capsule=_capsule,
+    address=lambda x: x.data.ptr,
     packed=cupy.ascontiguousarray,
     empty=lambda _, shape, dtype: cupy.empty(shape, dtype),
     current_device=cupy.cuda.runtime.getDevice,

@@ -11,8 +11,9 @@ from ._native import Product
 @dataclass(frozen=True, slots=True)
 class Framework:
     capsule: Callable[[Any], object]  # must not wait for any stream
+    address: Callable[[Any], int]
     packed: Callable[[Any], Any]
-    empty: Callable[[Any, tuple[int, ...], str], Any]  # beside this array, of this shape and dtype
+    empty: Callable[[Any, tuple[int, ...], str], Any]  # packed, beside this array, of this shape and dtype
     current_device: Callable[[], int]
     on_device: Callable[[int], AbstractContextManager[Any]]
     current_stream: Callable[[int], int]
@@ -39,5 +40,8 @@ class Framework:
             product = Product(capsule(a), capsule(b), None if bias is None else capsule(bias), linear)
         if out is None:
             out = self.empty(a, product.shape, product.dtype)
-        product.run(capsule(out), self.current_stream(device), activation, precision, batch_invariant)
+            result: object = self.address(out)  # which takes less time to get than a capsule
+        else:
+            result = capsule(out)
+        product.run(result, self.current_stream(device), activation, precision, batch_invariant)
         return out

@@ -19,6 +19,5 @@ class Product:
     def unfit(self) -> int:
         """The inputs that must be made contiguous first: 1 for a, 2 for b, 4 for the bias."""
 
-    def run(
-        self, out: object, stream: int, activation: str | None, precision: str, batch_invariant: bool, /
-    ) -> None: ...
+    def run(self, out: object, stream: int, activation: str | None, precision: str, batch_invariant: bool, /) -> None:
+        """`out` may also be the address of a packed array of this shape and dtype."""

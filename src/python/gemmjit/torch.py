@@ -20,6 +20,7 @@ def _empty(like: Tensor, shape: tuple[int, ...], dtype_name: str) -> Tensor:
 
 _launch = Framework(
     capsule=to_dlpack,
+    address=Tensor.data_ptr,
     packed=Tensor.contiguous,
     empty=_empty,
     on_device=torch.cuda.device,

@@ -84,7 +84,7 @@ TEST_CASE("cuBLAS and cuBLASLt are served, with the results that they give thems
   passes(shell, run_on_gpu + "--all --mode wait --", "*", "cuda");
 }
 
-TEST_CASE("the PyTorch examples are served" * doctest::test_suite("pytorch")) {
+TEST_CASE("the PyTorch examples are served, and so are its fp8 scales and GELU" * doctest::test_suite("pytorch")) {
   const Shell shell;
   if (!has_nvidia_gpu() || shell.run("python3 -c 'import torch; torch.ones(1).cuda()'").status != 0) {
     MESSAGE("skipped: it needs an NVIDIA GPU and PyTorch");
@@ -94,6 +94,9 @@ TEST_CASE("the PyTorch examples are served" * doctest::test_suite("pytorch")) {
   for (const char* example : {"bert_step.py", "llama_decode.py --layers 1"}) {
     check_run(shell, run + example, 0, "...gemmjit's share of the GEMM time: 100.0%...");
   }
+  check_run(shell,
+            run_on_gpu + "--report --mode wait -- python3 '" GEMMJIT_SOURCE_DIR "/tests/dropin/client/epilogues.py'", 0,
+            "...served 2 of 2...");
 }
 
 }  // namespace gemmjit::testing

@@ -19,7 +19,7 @@ namespace {
 using namespace dropin;
 
 enum { op_n = 111, op_t = 112, op_c = 113, f32_r = 151, f32_c = 154, bf16_r = 168 };
-enum { r_32f = 0, r_16bf = 14, compute_32f = 2, compute_32f_pedantic = 3, compute_tf32 = 6 };
+enum { r_32f = 0, r_16bf = 14, r_8f_e4m3_fnuz = 1000, compute_32f = 2, compute_32f_pedantic = 3, compute_tf32 = 6 };
 
 void* const handle = &fake_blas;
 
@@ -56,11 +56,20 @@ void check_passes_on(Result (*function)(Parameters...), const std::string& name)
 class LtCall {
  public:
   enum { batch_count = 0, batch_stride = 1, order = 3 };
-  enum { trans_a = 0, epilogue = 2, bias = 3, scale_d = 8, pointer_mode = 13, from_a_later_release = 40 };
+  enum {
+    trans_a = 0,
+    epilogue = 2,
+    bias = 3,
+    scale_a = 5,
+    scale_b = 6,
+    scale_d = 8,
+    pointer_mode = 13,
+    from_a_later_release = 40
+  };
 
   explicit LtCall(const Gemm& gemm, int compute = compute_32f) : gemm_(gemm) {
     const gemmjit_problem& p = gemm.problem;
-    const int input = p.a_type == GEMMJIT_BF16 ? r_16bf : r_32f;
+    const int input = p.a_type == GEMMJIT_BF16 ? r_16bf : p.a_type == GEMMJIT_E4M3_FNUZ ? r_8f_e4m3_fnuz : r_32f;
     hipblasLtMatmulDescCreate(&product, compute, r_32f);
     hipblasLtMatrixLayoutCreate(&layouts[0], input, p.k, p.m, p.lda);
     hipblasLtMatrixLayoutCreate(&layouts[1], input, p.k, p.n, p.ldb);
@@ -209,6 +218,34 @@ TEST_SUITE("wait") {
     CHECK(outcome_of(call) == Outcome::epilogue);
     call.set(LtCall::scale_d, nullptr);
     gemm.check(call);
+  }
+
+  TEST_CASE("hipblasLtMatmul with scaled fp8 operands, and GELU or Swish") {
+    struct Operands {
+      alignas(16) uint8_t a = 0x40;  // 1
+      alignas(16) uint8_t b = 0x48;  // 2
+      alignas(16) float c = 0.5;
+      alignas(16) float d = 0;
+      float scale_a = 0.5;
+      float scale_b = 0.25;
+    } given;
+    Device& device = rig().device();
+    const Owned memory = device.allocate(sizeof given);
+    auto* const x = static_cast<Operands*>(memory.get());
+    Gemm gemm(device, {.m = 1, .n = 1, .k = 1, .lda = 1, .ldb = 1, .ldc = 1, .ldd = 1});
+    gemm.problem.a_type = GEMMJIT_E4M3_FNUZ;
+    gemm.arguments = {.a = &x->a, .b = &x->b, .c = &x->c, .d = &x->d};
+    for (const auto& [epilogue, of_minus_one] : {std::pair{32, -0.158808}, {65536, -0.268941}}) {
+      device.upload(x, &given, sizeof given, nullptr);
+      LtCall call(gemm);
+      call.set(LtCall::epilogue, epilogue);
+      call.set(LtCall::scale_a, &x->scale_a);
+      call.set(LtCall::scale_b, &x->scale_b);
+      CHECK(outcome_of(call) == Outcome::served);
+      float found = 0;
+      device.download(&found, &x->d, sizeof found, nullptr);
+      CHECK(found == doctest::Approx(of_minus_one));
+    }
   }
 
   TEST_CASE("hipblasLtMatmul passes on whatever it does not know") {

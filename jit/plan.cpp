@@ -20,7 +20,7 @@ struct Knob {
   int least = 1;
 };
 
-constexpr std::array<Knob, 12> knobs{{
+constexpr std::array<Knob, 14> knobs{{
     {"tile", 3, {&Plan::tile_m, &Plan::tile_n, &Plan::tile_k}},
     {"stages", 1, {&Plan::stages}},
     {"split", 1, {&Plan::split_k}},
@@ -32,6 +32,8 @@ constexpr std::array<Knob, 12> knobs{{
     {"blocks", 1, {&Plan::mma_blocks}},
     {"swap", 1, {&Plan::swap}, 0},
     {"pack", 1, {&Plan::pack}, 0},
+    {"copy", 1, {&Plan::copy}, 0},
+    {"bycolumns", 1, {&Plan::by_columns}, 0},
     {"chiplets", 1, {&Plan::chiplets}},
 }};
 constexpr int largest_knob = 4096;

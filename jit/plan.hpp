@@ -27,9 +27,11 @@ struct Plan {
   int mma_n = 0;
   int mma_k = 0;
   int mma_blocks = 1;
-  int swap = 0;      // 1: compute the transpose of D, with B on the instruction's A side
-  int pack = 0;      // operands that a first launch copies to aligned scratch: 1 A, 2 B, 3 both
-  int chiplets = 1;  // tile order: dies, each with its own L2 cache, to which the GPU deals workgroups in turn
+  int swap = 0;        // 1: compute the transpose of D, with B on the instruction's A side
+  int pack = 0;        // operands that a first launch copies to aligned scratch: 1 A, 2 B, 3 both
+  int copy = 0;        // operands that threads load though TMA could: 1 A, 2 B, 3 both
+  int by_columns = 0;  // 1: D is stored a column at a time, even though it is aligned
+  int chiplets = 1;    // tile order: dies, each with its own L2 cache, to which the GPU deals workgroups in turn
   bool operator==(const Plan&) const = default;
 };
 

@@ -8,7 +8,7 @@
 
 namespace gemmjit {
 
-enum class Buffer { a, b, d, scratch };
+enum class Buffer { a, b, c, d, scratch };
 
 // A tiled TMA descriptor, less the address. Axis 0 is contiguous; out-of-bounds elements read as zero.
 struct TensorMap {

@@ -24,6 +24,7 @@ void launch_each(const Prepared& prepared, const kernel::Arguments& arguments, S
   for (size_t i = 0; i < prepared.functions.size(); ++i) {
     prepared.device->launch(prepared.functions[i], prepared.schedule.launches[i], arguments, stream);
   }
+  if (!prepared.functions.empty()) prepared.device->mark_if_watched(stream);
 }
 
 }  // namespace

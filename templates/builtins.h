@@ -45,6 +45,7 @@ __device__ unsigned __byte_perm(unsigned low, unsigned high, unsigned selector);
 __device__ unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift);
 __device__ unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift);
 __device__ unsigned long __cvta_generic_to_shared(const void* pointer);
+__device__ unsigned long __cvta_generic_to_local(const void* pointer);
 __device__ void __syncwarp();
 __device__ bool isnan(float x);
 __device__ int __any_sync(unsigned lanes, int predicate);

@@ -38,10 +38,11 @@ constexpr int WAVES_M = 2, WAVES_N = 2, WAVES_K = 1, CLUSTER_M = 1, CLUSTER_N = 
 constexpr bool IN_TERMS = false;
 constexpr int RESIDENT = 1, LOADER_REGISTERS = 40, CONVERTER_REGISTERS = 0, CONSUMER_REGISTERS = 232;
 constexpr int STAGE_BYTES = 32768, STORE_BYTES = 16384, CHUNK_BYTES = 8192, CHUNK_BUFFERS = 2, CHUNK_Y = 64,
-              HELD_CHUNKS = 1;
+              HELD_CHUNKS = 1, STAGED_CHUNKS = 2;
+constexpr int COPY = 0;
 constexpr bool BY_COLUMNS = false;
 #define GEMMJIT_MAP_PARAMETERS , const __grid_constant__ TensorMap map
-#define GEMMJIT_MAPS &map, &map, &map
+#define GEMMJIT_MAPS &map, &map, &map, &map
 #define GEMMJIT_WGMMA "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %5, p, 1, 1, 0, 0;"
 #define GEMMJIT_WGMMA_ACCUMULATES "%6"
 #define GEMMJIT_WGMMA_SUMS(d) "+f"((d)[0]), "+f"((d)[1]), "+f"((d)[2]), "+f"((d)[3])

@@ -58,7 +58,8 @@ GEMMJIT_INLINE void run_converter(const Arguments& args) {
   shrink_registers<CONVERTER_REGISTERS>();
   wait_for_earlier_kernels();
   Stage stage;
-  for_each_tile(Epilogue(args), [&](const Work&, Range<u32> steps) {
+  const Epilogue epilogue(args);
+  for_each_tile(epilogue, [&](const Work&, Range<u32> steps) {
 #pragma unroll 1
     for (u32 step = steps.begin; step < steps.end; ++step, stage.advance()) {
       wait_barrier(stage.loaded(), stage.phase);
@@ -66,6 +67,7 @@ GEMMJIT_INLINE void run_converter(const Arguments& args) {
       fence_async();
       arrive(stage.converted());
     }
+    StagedC::pass_on(epilogue, stage);
   });
 }
 
@@ -99,7 +101,7 @@ GEMMJIT_INLINE void load_terms(u32 (&x)[TERMS][SLICES][4], const Stage& stage, u
   for (int i = 0; i < TERMS * SLICES; ++i) pin_fragment(x[i / SLICES][i % SLICES]);
 }
 
-GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, u32 first_x, u32 steps) {
+GEMMJIT_INLINE void multiply_chain(Sums& sums, Stage& stage, u32 first_x, u32 steps) {
 #pragma unroll 1
   for (u32 step = 0; step < steps; ++step, stage.advance()) {
     wait_barrier(stage.loaded(), stage.phase);
@@ -118,27 +120,51 @@ GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, u32 first_x, u32 ste
       commit_wgmmas();
       wait_for_wgmmas<0>();
       pin(part);
-      if (block == BLOCKS - 1) release_after_reads(stage);
+      if (block == BLOCKS - 1) stage.release_after_reads();
 #pragma unroll
       for (int i = 0; i < SUMS; ++i) sums[block][i] += part[i];
     }
   }
 }
 
+// Rounding error grows with the length of a chain of additions. SGEMM shortens its chains by splitting K finely, so
+// ours end after this many stages, and their totals wait in local memory.
+constexpr u32 CHAIN = 96;
+constexpr bool ONE_CHAIN = K != OPEN && K <= i64{CHAIN} * TILE_K * (SPLIT_K == OPEN ? 1 : SPLIT_K);
+
+GEMMJIT_INLINE void multiply_chains(Sums& sums, Stage& stage, u32 first_x, u32 steps) {
+  Run totals[BLOCKS * SUMS / RUN];
+#pragma unroll 1
+  for (u32 left = steps;; left -= CHAIN) {
+    multiply_chain(sums, stage, first_x, lesser(left, CHAIN));
+    if (left != steps) {
+#pragma unroll
+      for (int i = 0; i < BLOCKS * SUMS; i += RUN) {
+        const Run total = bit_cast<Run>(load_local(&totals[i / RUN]));
+#pragma unroll
+        for (int j = 0; j < RUN; ++j) sums[i / SUMS][i % SUMS + j] += total.at[j];
+      }
+    }
+    if (left <= CHAIN) return;
+#pragma unroll
+    for (int i = 0; i < BLOCKS * SUMS; i += RUN) {
+      Run total;
+#pragma unroll
+      for (int j = 0; j < RUN; ++j) {
+        total.at[j] = sums[i / SUMS][i % SUMS + j];
+        sums[i / SUMS][i % SUMS + j] = 0;
+      }
+      store_local(&totals[i / RUN], bit_cast<Packet<u32, 4>>(total));
+    }
+  }
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     GEMMJIT_KERNEL(const __grid_constant__ Arguments args GEMMJIT_MAP_PARAMETERS) {
-  const Maps maps{GEMMJIT_MAPS};
-  set_up_ring(maps);
-  const u32 warpgroup = uniform(threadIdx.x / WARPGROUP);
-  if (warpgroup == CONSUMERS + 1) {
-    run_loader(args, maps);
-  } else if (warpgroup == CONSUMERS) {
-    run_converter(args);
-  } else {
-    run_consumer(args, maps, warpgroup, [&](Sums& sums, Stage& stage, u32 steps, TileStore&) {
-      multiply_tile(sums, stage, x_origin(warpgroup), steps);
-    });
-  }
+  const auto multiply = [](Sums& sums, Stage& stage, u32 consumer, Range<u32> steps, TileStore&) {
+    (ONE_CHAIN ? multiply_chain : multiply_chains)(sums, stage, x_origin(consumer), steps.end - steps.begin);
+  };
+  run_block(args, {GEMMJIT_MAPS}, multiply, [&] { run_converter(args); });
 }
 
 }  // namespace gemmjit::kernel

@@ -31,28 +31,6 @@ GEMMJIT_INLINE u32 lane_y(int e) { return threadIdx.x % 4 * 2 + e; }
 constexpr u32 CONVERTER_BARRIER = 2;
 constexpr u32 FIRST_CONSUMER_BARRIER = 3;
 
-// Releases a stage that the warpgroup's threads have read themselves. Where threads also fill it, a barrier puts every
-// lane's reads before the signal.
-GEMMJIT_INLINE void release_after_reads(const Stage& stage) {
-  if constexpr (!ALL_BY_TMA) sync_threads(FIRST_CONSUMER_BARRIER + threadIdx.x / WARPGROUP, WARPGROUP);
-  stage.release();
-}
-
-// WIDTH_Y rows of Y by a block's 64 rows of X, in shared memory as they lie in D.
-template <class T, int WIDTH_Y>
-using Chunk = Swizzled<sizeof(T), SWAP ? WIDTH_Y : 64, SWAP ? 64 : WIDTH_Y>;
-
-// Writes the two values that a lane holds in its h-th row of X, from row y of a chunk.
-template <class Layout, class T>
-GEMMJIT_INLINE void write_pair(u32 buffer, int h, int y, Packet<T, 2> pair) {
-  if constexpr (SWAP) {
-    store_shared(Layout::at(buffer, lane_y(0), lane_x(PAIRED_ROWS ? h : 0), y, PAIRED_ROWS ? 0 : 8 * h), pair);
-  } else {
-    store_shared(Layout::at(buffer, lane_x(h), lane_y(0), 0, y), pair.at[0]);
-    store_shared(Layout::at(buffer, lane_x(h), lane_y(1), 0, y), pair.at[1]);
-  }
-}
-
 // Two neighbouring elements of D.
 using Finished = Choose<sizeof(TypeD) == 2, u32, Packet<TypeD, 2>>;
 
@@ -77,16 +55,35 @@ struct Consumer {
   GEMMJIT_INLINE u32 first_y() const { return y_origin(index); }
   GEMMJIT_INLINE u32 memory() const { return shared_base() + CHUNKS_OFFSET + index * STORE_BYTES; }
 
-  // The sums at i and i + 1 of a block, as elements of D, where beta is 0.
+  // Where a sum belongs, or the nearest element inside D.
+  struct Place {
+    u32 row, column;
+  };
+  GEMMJIT_INLINE Place place_of(const Work& work, int block, int i) const {
+    const u32 x = first_x(block) + lane_x(i / 2 % 2);
+    const u32 y = first_y() + i / 4 * 8 + lane_y(i % 2);
+    return {lesser(work.row + (SWAP ? y : x), static_cast<u32>(shape().m - 1)),
+            lesser(work.column + (SWAP ? x : y), static_cast<u32>(shape().n - 1))};
+  }
+
+  // The epilogue's first step, in place.
+  GEMMJIT_INLINE void scale(Sums& sums, const Work& work) const {
+    if (!IN_TERMS && SCALE_A != Scale::vector && SCALE_B != Scale::vector && epilogue.alpha == Acc{1}) return;
+#pragma unroll
+    for (int i = 0; i < BLOCKS * SUMS; ++i) {
+      const Place place = place_of(work, i / SUMS, i % SUMS);
+      Acc& sum = sums[i / SUMS][i % SUMS];
+      sum = epilogue.scale(unscaled(sum), place.row, place.column);
+    }
+  }
+
+  // Its last: the values at i and i + 1 of a block, as elements of D.
   GEMMJIT_INLINE Finished finish(const Sums& sums, const Work& work, int block, int i) const {
     Acc values[2];
 #pragma unroll
     for (int e = 0; e < 2; ++e) {
-      const u32 x = first_x(block) + lane_x(i / 2 % 2);
-      const u32 y = first_y() + i / 4 * 8 + lane_y(e);
-      const u32 row = lesser(work.row + (SWAP ? y : x), static_cast<u32>(shape().m - 1));
-      const u32 column = lesser(work.column + (SWAP ? x : y), static_cast<u32>(shape().n - 1));
-      values[e] = epilogue.bias_and_activate(epilogue.scale(unscaled(sums[block][i + e]), row, column), row, column);
+      const Place place = place_of(work, block, i + e);
+      values[e] = epilogue.bias_and_activate(sums[block][i + e], place.row, place.column);
     }
     return finished_pair<TypeD>(values[0], values[1]);
   }

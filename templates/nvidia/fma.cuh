@@ -59,64 +59,64 @@ GEMMJIT_INLINE void multiply_by_fma(Sums& sums, u32 tile, u32 consumer, u32 eigh
   }
 }
 
-// Lane t takes k = 2t and 2t + 1 of the eight, where the instruction says t and t + 4: any order does if X and Y agree.
+// The instruction's k are any eight of the stage's sixteen, in any order, if X and Y agree. Lane t takes a pair of
+// neighbours, chosen so that neither layout of an operand has bank conflicts.
+GEMMJIT_INLINE u32 first_k() { return threadIdx.x % 4 * 4 + (threadIdx.x & 2); }
+
 template <class S>
-GEMMJIT_INLINE Packet<Acc, 2> load_two(u32 tile, u32 row, int further, u32 eight) {
+GEMMJIT_INLINE Packet<Acc, 2> load_two(u32 tile, u32 row, int further, u32 k) {
   using Layout = typename Staged<S>::Layout;
-  const u32 k = threadIdx.x % 4 * 2;
-  if constexpr (S::K_MAJOR) return load_shared<Packet<Acc, 2>>(Layout::at(tile, k, row, eight, further));
-  return {load_shared<Acc>(Layout::at(tile, row, k, further, eight)),
-          load_shared<Acc>(Layout::at(tile, row, k + 1, further, eight))};
+  if constexpr (S::K_MAJOR) return load_shared<Packet<Acc, 2>>(Layout::at(tile, k, row, 0, further));
+  return {load_shared<Acc>(Layout::at(tile, row, k, further)), load_shared<Acc>(Layout::at(tile, row, k + 1, further))};
 }
 
 template <class T>
-GEMMJIT_INLINE void multiply_by_mma(Sums& sums, u32 tile, u32 consumer, u32 eight) {
+GEMMJIT_INLINE void multiply_by_mma(Sums& sums, u32 tile, u32 consumer, u32 k) {
   T x[BLOCKS][4];
 #pragma unroll
   for (int i = 0; i < 2 * BLOCKS; ++i) {
-    const Packet<Acc, 2> two = load_two<X>(tile, x_origin(consumer) + lane_x(i % 2), i / 2 * 64, eight);
-    x[i / 2][i % 2] = two.at[0];
-    x[i / 2][i % 2 + 2] = two.at[1];
+    const u32 row = x_origin(consumer) + lane_x(PAIRED_ROWS ? 0 : i % 2);
+    const auto two = PAIRED_ROWS ? load_shared<Packet<T, 2>>(Staged<X>::Layout::at(tile, row, k + i % 2, i / 2 * 64))
+                                 : load_two<X>(tile, row, i / 2 * 64, k);
+    x[i / 2][PAIRED_ROWS ? i % 2 * 2 : i % 2] = two.at[0];
+    x[i / 2][PAIRED_ROWS ? i % 2 * 2 + 1 : i % 2 + 2] = two.at[1];
   }
 #pragma unroll
   for (int j = 0; j < WIDE / 8; ++j) {
-    const Packet<Acc, 2> y = load_two<Y>(tile + Y_OFFSET, y_origin(consumer) + threadIdx.x % 32 / 4, j * 8, eight);
+    const Packet<Acc, 2> y = load_two<Y>(tile + Y_OFFSET, y_origin(consumer) + threadIdx.x % 32 / 4, j * 8, k);
 #pragma unroll
     for (int block = 0; block < BLOCKS; ++block) mma<T>(&sums[block][4 * j], x[block], y.at);
   }
 }
 
+// A signal can overtake loads that are still queued, and TMA would then overwrite what they are to read. So a stage is
+// released only after the wait for the next, when all that was loaded from it has been used, or else after a fence.
 template <class T>
-GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, u32 consumer, u32 steps) {
+GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, u32 consumer, Range<u32> steps, u32 k) {
+  Stage previous = stage;
 #pragma unroll 1
-  for (u32 step = 0; step < steps; ++step, stage.advance()) {
+  for (u32 step = steps.begin; step < steps.end; ++step, stage.advance()) {
     wait_barrier(stage.loaded(), stage.phase);
-#pragma unroll(same <T, f64> ? 2 : 1)
-    for (u32 eight = 0; eight < TILE_K; eight += 8) {
-      if constexpr (same<T, f64>) {
-        multiply_by_mma<T>(sums, stage.address(), consumer, eight);
-      } else {
-        multiply_by_fma<T>(sums, stage.address(), consumer, eight);
-      }
+    if (step != steps.begin) previous.release_after_reads();
+    previous = stage;
+    if constexpr (same<T, f64>) {
+      multiply_by_mma<T>(sums, stage.address(), consumer, first_k());
+      multiply_by_mma<T>(sums, stage.address(), consumer, first_k() ^ 2);
+    } else {
+      const u32 depth = ragged<K, TILE_K> ? lesser<u32>(TILE_K, k - step * TILE_K) : TILE_K;
+#pragma unroll 1
+      for (u32 eight = 0; eight < depth; eight += 8) multiply_by_fma<T>(sums, stage.address(), consumer, eight);
     }
-    fence_async();  // or TMA could overwrite the stage while loads from it are still queued
-    __syncwarp();
-    release_after_reads(stage);
   }
+  fence_async();
+  if (steps.begin != steps.end) previous.release_after_reads();
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     GEMMJIT_KERNEL(const __grid_constant__ Arguments args GEMMJIT_MAP_PARAMETERS) {
-  const Maps maps{GEMMJIT_MAPS};
-  set_up_ring(maps);
-  const u32 warpgroup = uniform(threadIdx.x / WARPGROUP);
-  if (warpgroup == CONSUMERS) {
-    run_loader(args, maps);
-  } else {
-    run_consumer(args, maps, warpgroup, [&](Sums& sums, Stage& stage, u32 steps, TileStore&) {
-      multiply_tile<Acc>(sums, stage, warpgroup, steps);
-    });
-  }
+  run_block(args, {GEMMJIT_MAPS}, [&](Sums& sums, Stage& stage, u32 consumer, Range<u32> steps, TileStore&) {
+    multiply_tile<Acc>(sums, stage, consumer, steps, static_cast<u32>(shape_of(args).k));
+  });
 }
 
 }  // namespace gemmjit::kernel

@@ -13,6 +13,8 @@ namespace gemmjit::kernel {
 constexpr bool IN_CLUSTER = GEMMJIT_IN_CLUSTER != 0;
 constexpr bool TO_SCRATCH = SPLIT_K != 1 && !IN_CLUSTER;
 constexpr int MOST_IN_CLUSTER = 8;
+// Blocks that share their loads. A cluster that splits K has so many for each part, one after another.
+constexpr int CLUSTER = CLUSTER_M * CLUSTER_N;
 constexpr int RUN = 16 / sizeof(Acc);  // sums that move together, down a column
 using Run = Packet<Acc, RUN>;
 
@@ -99,7 +101,7 @@ GEMMJIT_INLINE u32 run_at(u32 run) { return sums_at(run % RUNS_DOWN * RUN, run /
 // Replaces this block's share of the runs with their totals over the cluster.
 template <int THREADS>
 GEMMJIT_INLINE void gather_share(Range<u32> share, u32 blocks) {
-  constexpr u32 PARTS = SPLIT_K == OPEN ? MOST_IN_CLUSTER : SPLIT_K;
+  constexpr u32 PARTS = SPLIT_K == OPEN ? MOST_IN_CLUSTER / CLUSTER : SPLIT_K;
   constexpr u32 AT_ONCE = lesser<u32>(ceil_div(MOST_IN_CLUSTER, PARTS), ceil_div(RUNS_DOWN * TILE_N, PARTS * THREADS));
 #pragma unroll 1
   for (u32 first = share.begin + threadIdx.x; first < share.end; first += AT_ONCE * THREADS) {
@@ -111,7 +113,8 @@ GEMMJIT_INLINE void gather_share(Range<u32> share, u32 blocks) {
       const bool used = i == 0 || first + i * THREADS < share.end;
 #pragma unroll
       for (u32 rank = 0; rank < PARTS; ++rank) {
-        if (used && rank < blocks) parts[i][rank] = bit_cast<Run>(load_from_cluster(in_block(address, rank)));
+        const u32 block = rank * CLUSTER + blockIdx.x % CLUSTER;
+        if (used && rank < blocks) parts[i][rank] = bit_cast<Run>(load_from_cluster(in_block(address, block)));
       }
     }
 #pragma unroll
@@ -129,7 +132,8 @@ GEMMJIT_INLINE void gather_share(Range<u32> share, u32 blocks) {
 // threads, each after it has written its sums; any others have exited.
 template <int THREADS, int LAYERS>
 GEMMJIT_INLINE void deliver_shared_sums(const Epilogue& epilogue, const Work& work) {
-  const u32 runs = RUNS_DOWN * static_cast<u32>(lesser<i64>(TILE_N, epilogue.shape.n - work.column));
+  const i64 columns = lesser<i64>(TILE_N, epilogue.shape.n - work.column);
+  const u32 runs = RUNS_DOWN * static_cast<u32>(CLUSTER_N > 1 ? greater<i64>(columns, 0) : columns);
   if constexpr (LAYERS > 1 || !IN_CLUSTER) {
     sync_threads(1, THREADS);
 #pragma unroll 1

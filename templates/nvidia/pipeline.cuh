@@ -12,14 +12,13 @@ constexpr int WARPGROUP = 128;
 constexpr int CONSUMERS = WAVES_M * WAVES_N;
 constexpr int THREADS = (CONSUMERS + (IN_TERMS ? 2 : 1)) * WARPGROUP;
 constexpr bool TRADES_REGISTERS = THREADS * RESIDENT > 256;  // else every thread starts with all it can have
-constexpr int CLUSTER = CLUSTER_M * CLUSTER_N;               // blocks that share their loads
-static_assert(CLUSTER <= 8 && (CLUSTER == 1 || !IN_CLUSTER));
+static_assert(CLUSTER <= MOST_IN_CLUSTER);
 
 // One operand's part of a stage.
 template <class S>
 struct Staged {
   static constexpr bool K_MAJOR = S::PACKED ? Packing<S>::K_MAJOR : S::K_MAJOR;
-  static constexpr bool BY_TMA = S::PACKED || S::ALIGN == 16;
+  static constexpr bool BY_TMA = S::PACKED || (S::ALIGN == 16 && (COPY & (S::IS_A ? 1 : 2)) == 0);
   static constexpr int SHARERS = S::IS_A ? CLUSTER_N : CLUSTER_M;
   static constexpr bool SHARED = SHARERS > 1;
   using Layout = Swizzled<S::BYTES, K_MAJOR ? TILE_K : S::TILE, K_MAJOR ? S::TILE : TILE_K>;
@@ -46,6 +45,15 @@ static_assert(Y_OFFSET + Staged<Y>::Layout::BYTES <= STAGE_BYTES && STAGE_BYTES 
 constexpr bool ANY_BY_TMA = Staged<X>::BY_TMA || Staged<Y>::BY_TMA;
 constexpr bool ALL_BY_TMA = Staged<X>::BY_TMA && Staged<Y>::BY_TMA;
 
+// The rank in the cluster of the first block that this one shares its loads with.
+GEMMJIT_INLINE u32 first_sharer() { return IN_CLUSTER ? rank_in_cluster() / CLUSTER * CLUSTER : 0; }
+
+// The lanes of a consumer warp that signal a stage's release: to each block that shares loads, and to their own. Where
+// threads fill the stage, all do: it costs nothing measurable, and racecheck does not take one lane's word for the
+// rest.
+constexpr int SHARERS_SIGNALS = CLUSTER > 1 ? CLUSTER : 0;
+constexpr int OWN_SIGNALS = !ALL_BY_TMA ? 32 : CLUSTER == 1 ? 1 : 0;
+
 // A place in the ring.
 struct Stage {
   u32 index = 0;
@@ -66,12 +74,15 @@ struct Stage {
 
   // Each consumer warp tells every loader that writes this stage.
   GEMMJIT_INLINE void release() const {
-    const u32 lane = threadIdx.x % 32;
-    if constexpr (CLUSTER == 1) {
-      if (lane == 0) arrive(emptied());
-    } else {
-      if (lane < CLUSTER) arrive_in_block(emptied(), lane);
-    }
+    const int lane = static_cast<int>(threadIdx.x % 32);
+    if (lane < OWN_SIGNALS) arrive(emptied());
+    if (lane < SHARERS_SIGNALS) arrive_in_block(emptied(), first_sharer() + lane);
+  }
+
+  // The same where the lanes have read it themselves.
+  GEMMJIT_INLINE void release_after_reads() const {
+    __syncwarp();
+    release();
   }
 };
 
@@ -79,6 +90,7 @@ struct Stage {
 struct Maps {
   const TensorMap* a;
   const TensorMap* b;
+  const TensorMap* c;
   const TensorMap* d;
 };
 
@@ -88,7 +100,7 @@ GEMMJIT_INLINE void set_up_ring(const Maps& maps) {
     const Stage stage{threadIdx.x, 0, shared_base()};
     init_barrier(stage.loaded(), (ANY_BY_TMA ? 1 : 0) + (ALL_BY_TMA ? 0 : WARPGROUP));
     if (IN_TERMS) init_barrier(stage.converted(), WARPGROUP);
-    init_barrier(stage.emptied(), CONSUMERS * 4 * CLUSTER);
+    init_barrier(stage.emptied(), CONSUMERS * 4 * (OWN_SIGNALS + SHARERS_SIGNALS));
     publish_barriers();
   } else if (threadIdx.x == THREADS - WARPGROUP) {
     if (Staged<SideA>::BY_TMA) prefetch_map(maps.a);
@@ -119,7 +131,7 @@ GEMMJIT_INLINE void for_each_tile(const Epilogue& epilogue, Body body) {
     body(work, share_of(steps, splits, split));
   };
   if constexpr (IN_CLUSTER) {
-    visit(blockIdx.x / splits, blockIdx.x % splits);
+    visit(blockIdx.x / CLUSTER / splits, blockIdx.x / CLUSTER % splits);
   } else {
 #pragma unroll 1
     for (u32 index = blockIdx.x / CLUSTER; index < tiles * splits; index += gridDim.x / CLUSTER) {
@@ -143,7 +155,7 @@ GEMMJIT_INLINE void request_tile(const S& side, const TensorMap* map, const Work
       constexpr u32 ALONG_M = (1 << CLUSTER_M) - 1;
       constexpr u32 ALONG_N = ((1 << CLUSTER) - 1) / ALONG_M;
       const u32 line = (S::IS_A ? own_n : own_m) * (Layout::OUTER / Staged<S>::SHARERS);
-      broadcast_box(S::IS_A ? ALONG_N << own_m : ALONG_M << own_n * CLUSTER_M,
+      broadcast_box((S::IS_A ? ALONG_N << own_m : ALONG_M << own_n * CLUSTER_M) << first_sharer(),
                     to + panel * Layout::PANEL_BYTES + line * Layout::SPAN, map, barrier, inner + panel * Layout::WIDTH,
                     outer + line, batch);
     } else {
@@ -159,14 +171,15 @@ constexpr int COPIES_AT_ONCE = S::ALIGN >= 4           ? 8
                                : LOADER_REGISTERS > 56 ? 4
                                                        : 2;
 
-// The loader's warpgroup copies a tile that TMA cannot address: by cp.async in units as wide as its alignment, or, if
-// that is under 4 bytes, through registers. What lies past k becomes zero. What lies past the last row may be left as
-// it was: it only reaches sums that are not stored.
+// The loader's warpgroup copies a tile that TMA cannot address, or is slow at: by cp.async in units as wide as its
+// alignment, or, if that is under 4 bytes, through registers. What lies past k becomes zero. What lies past the last
+// row may be left as it was: it only reaches sums that are not stored.
 template <class S>
 GEMMJIT_INLINE void copy_tile(const S& side, const Work& work, u32 k, u32 tile) {
   using Layout = typename Staged<S>::Layout;
   constexpr bool ASYNC = S::ALIGN >= 4;
   constexpr int UNIT = (ASYNC ? S::ALIGN : 16) / S::BYTES;
+  constexpr bool WHOLE_UNITS = UNIT == 1 || !ragged<(S::K_MAJOR ? K : S::ROWS), UNIT>;
   constexpr int ACROSS = Layout::WIDTH / UNIT;
   constexpr int LINES = WARPGROUP / ACROSS;  // that one pass covers
   constexpr int PASSES = ceil_div(Layout::OUTER, LINES);
@@ -197,7 +210,8 @@ GEMMJIT_INLINE void copy_tile(const S& side, const Work& work, u32 k, u32 tile) 
       for (int i = 0; i < AT_ONCE; ++i, from += LINES * side.ld) {
         const bool inside = (!S::K_MAJOR && !ragged<K, TILE_K>) || (pass + i) * LINES < lines;
         if constexpr (ASYNC) {
-          if (S::K_MAJOR ? inside : in_tile(i)) copy_async<S::ALIGN>(place(i), from, inside ? count * S::BYTES : 0);
+          if (S::K_MAJOR ? inside : in_tile(i))
+            copy_async<S::ALIGN, WHOLE_UNITS>(place(i), from, inside ? count * S::BYTES : 0);
         } else {
           load_run<UNIT, S::ALIGN, OPEN>(values[i].at, from, inside && in_tile(i) ? count : 0);
         }
@@ -212,7 +226,9 @@ GEMMJIT_INLINE void copy_tile(const S& side, const Work& work, u32 k, u32 tile) 
   }
 }
 
-GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
+// follow(epilogue, work, stage) may fill further stages after a tile's last.
+template <class Follow>
+GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps, Follow follow) {
   if constexpr (TRADES_REGISTERS) shrink_registers<LOADER_REGISTERS>();
   Stage stage;
   if constexpr (ALL_BY_TMA) {
@@ -244,6 +260,7 @@ GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
         arrive_after_copies(stage.loaded());
       }
     }
+    follow(epilogue, work, stage);
   });
   if constexpr (!ALL_BY_TMA) wait_for_copies();
   if constexpr (CLUSTER > 1) {

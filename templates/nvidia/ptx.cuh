@@ -23,6 +23,18 @@ GEMMJIT_INLINE const T* whole(const T* pointer) {
   return pointer;
 }
 
+// Has a value worked out here. The compiler would put that off until its use, and hold all that it is made from.
+template <class T>
+GEMMJIT_INLINE void settle(T& value) {
+  if constexpr (same<T, f32>) {
+    asm volatile("" : "+f"(value));
+  } else if constexpr (same<T, f64>) {
+    asm volatile("" : "+d"(value));
+  } else {
+    asm volatile("" : "+r"(value));
+  }
+}
+
 // Ends a case of an unrolled choice among registers, which the compiler would else turn into a load of local memory.
 GEMMJIT_INLINE void keep_case(int number) { asm volatile("" ::"r"(number)); }
 
@@ -43,6 +55,14 @@ GEMMJIT_INLINE T load_shared(u32 address) {
   return *reinterpret_cast<const T*>(&v);
 }
 
+// Made of words, these would be copied into other registers.
+template <>
+GEMMJIT_INLINE Packet<f64, 2> load_shared(u32 address) {
+  Packet<f64, 2> v;
+  asm volatile("ld.shared.v2.f64 {%0, %1}, [%2];" : "=d"(v.at[0]), "=d"(v.at[1]) : "r"(address));
+  return v;
+}
+
 template <class T>
 GEMMJIT_INLINE void store_shared(u32 address, const T& value) {
   if constexpr (sizeof(T) == 16) {
@@ -59,6 +79,23 @@ GEMMJIT_INLINE void store_shared(u32 address, const T& value) {
   } else {
     asm volatile("st.shared.u8 [%0], %1;" ::"r"(address), "r"(u32{bit_cast<u8>(value)}));
   }
+}
+
+// For a thread's own variable that is not to take up registers.
+
+GEMMJIT_INLINE Packet<u32, 4> load_local(const void* variable) {
+  Packet<u32, 4> v;
+  asm volatile("ld.local.cg.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(v.at[0]), "=r"(v.at[1]), "=r"(v.at[2]), "=r"(v.at[3])
+               : "l"(__cvta_generic_to_local(variable))
+               : "memory");
+  return v;
+}
+
+GEMMJIT_INLINE void store_local(void* variable, const Packet<u32, 4>& v) {
+  asm volatile("st.local.cg.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_local(variable)), "r"(v.at[0]),
+               "r"(v.at[1]), "r"(v.at[2]), "r"(v.at[3])
+               : "memory");
 }
 
 // Programmatic dependent launch. A kernel may start while the one before it runs, and touches no global memory until
@@ -123,6 +160,12 @@ GEMMJIT_INLINE void share_with_cluster() {
   meet_cluster();
 }
 
+GEMMJIT_INLINE u32 rank_in_cluster() {
+  u32 rank;
+  asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+  return rank;
+}
+
 GEMMJIT_INLINE u32 in_block(u32 address, u32 rank) {
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
   return address;
@@ -168,14 +211,27 @@ GEMMJIT_INLINE void fence_async() { asm volatile("fence.proxy.async.shared::cta;
 
 // Copies by single threads.
 
-// Copies `valid` bytes and fills the rest with zeros.
-template <int BYTES>
+#define GEMMJIT_COPY(CACHE, LAST)                                                                                      \
+  asm volatile("{ .reg .pred none; setp.eq.u32 none, %3, 0; cp.async." CACHE " [%0], [%1], %2, " LAST "; }" ::"r"(to), \
+               "l"(from), "n"(BYTES), "r"(valid))
+
+// Copies `valid` bytes and fills the rest with zeros. It takes far fewer instructions if they are all or none.
+template <int BYTES, bool ALL_OR_NONE>
 GEMMJIT_INLINE void copy_async(u32 to, const void* from, u32 valid) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(from), "n"(BYTES), "r"(valid));
+  if constexpr (BYTES == 16 && ALL_OR_NONE) {
+    GEMMJIT_COPY("cg.shared.global.L2::128B", "none");
+  } else if constexpr (BYTES == 16) {
+    GEMMJIT_COPY("cg.shared.global.L2::128B", "%3");
+  } else if constexpr (ALL_OR_NONE) {
+    GEMMJIT_COPY("ca.shared.global", "none");
+  } else {
+    GEMMJIT_COPY("ca.shared.global", "%3");
+  }
 }
 
 GEMMJIT_INLINE void arrive_after_copies(u32 barrier) {
-  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+  asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+  arrive(barrier);
 }
 
 GEMMJIT_INLINE void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
@@ -211,6 +267,12 @@ GEMMJIT_INLINE void broadcast_box(u16 blocks, u32 to, const TensorMap* map, u32 
 GEMMJIT_INLINE void store_box(const TensorMap* map, u32 from, u32 inner, u32 outer, u32 batch) {
   asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];" ::"l"(map), "r"(from),
                "r"(inner), "r"(outer), "r"(batch)
+               : "memory");
+}
+
+// Addresses and the count are multiples of 16.
+GEMMJIT_INLINE void store_bytes(void* to, u32 from, u32 count) {
+  asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(to), "r"(from), "r"(count)
                : "memory");
 }
 

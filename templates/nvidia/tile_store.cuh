@@ -1,20 +1,21 @@
 // How a consumer warpgroup stores its sums. They pass through shared memory, so that global memory sees whole lines:
-// finished, where beta is 0 and K is whole; else as sums, which the threads then finish.
+// finished, where K is whole and C is not read or comes by TMA; else as sums, which the threads then finish.
 #pragma once
 
 #include "nvidia/box_store.cuh"
 #include "nvidia/column_store.cuh"
+#include "nvidia/staged_c.cuh"
 
 namespace gemmjit::kernel {
 
 class TileStore {
  public:
   GEMMJIT_INLINE TileStore(const Epilogue& epilogue, const TensorMap* map, u32 consumer)
-      : epilogue_(epilogue), consumer_{epilogue, consumer}, boxes_(consumer_, map) {}
+      : epilogue_(epilogue), consumer_{epilogue, consumer}, boxes_(consumer_, map), columns_(consumer_) {}
 
-  // Brings this warpgroup's part of C into the L2 cache while the tile is multiplied.
+  // Brings C into the L2 cache while the tile is multiplied, if the threads are to fetch it.
   GEMMJIT_INLINE void prefetch_c(const Work& work) const {
-    if (SPLIT_K != 1 || !epilogue_.reads_c()) return;
+    if (SPLIT_K != 1 || !epilogue_.reads_c() || StagedC::is_used(epilogue_)) return;
     constexpr u32 LINE = 128 / sizeof(TypeC);
     constexpr u32 DOWN = ceil_div(TILE_M, LINE);
 #pragma unroll 1
@@ -25,18 +26,19 @@ class TileStore {
     }
   }
 
-  GEMMJIT_INLINE void store(const Sums& sums, const Work& work) {
+  GEMMJIT_INLINE void store(Sums& sums, const Work& work, Stage& stage) {
     if constexpr (IN_CLUSTER) {
       store_in_cluster(sums, work);
+    } else if ((BY_COLUMNS || takes_boxes(shape())) && can_finish(sums)) {
+      boxes_.flush();
+      consumer_.scale(sums, work);
+      if constexpr (STAGED_CHUNKS != 0) StagedC::add(consumer_, sums, stage);
+      if constexpr (CHUNK_Y != 0) boxes_.store(sums, work);
+      if constexpr (BY_COLUMNS) columns_.store(sums, work);
     } else {
-      if constexpr (CHUNK_Y != 0) {
-        // TMA stores in 16-byte pieces, and the padding after a column must not be written.
-        if (shape().m * sizeof(TypeD) % 16 == 0 && can_finish(sums)) return boxes_.store(sums, work);
-        boxes_.drain();
-        consumer_.sync();
-      } else if constexpr (BY_COLUMNS) {
-        if (can_finish(sums)) return store_columns(consumer_, sums, work);
-      }
+      if constexpr (IN_TERMS) StagedC::skip(epilogue_, stage);
+      finish();
+      if constexpr (CHUNK_Y != 0 || BY_COLUMNS) consumer_.sync();
       store_by_threads(sums, work);
     }
   }
@@ -46,6 +48,7 @@ class TileStore {
 
   GEMMJIT_INLINE void finish() {
     if constexpr (CHUNK_Y != 0) boxes_.drain();
+    if constexpr (BY_COLUMNS) columns_.drain();
   }
 
  private:
@@ -54,7 +57,7 @@ class TileStore {
   // Only bf16 terms make the answer differ from tile to tile, and their vote keeps two ways of storing from using the
   // shared memory at once.
   GEMMJIT_INLINE bool can_finish(const Sums& sums) const {
-    if (epilogue_.reads_c()) return false;
+    if (epilogue_.reads_c() && !StagedC::is_used(epilogue_)) return false;
     if constexpr (IN_TERMS) {
       Acc probes[4] = {};
 #pragma unroll
@@ -84,7 +87,7 @@ class TileStore {
         for (int i = 0; i < SUMS_Y / 4; ++i) {
           if (first_y + 4 * i >= WIDE) break;
           const Acc* two = &sums[c / CHUNKS][first_y / 2 + 2 * i];
-          write_pair<SumsChunk, Acc>(buffer, i % 2, i / 2 * 8, {two[0], two[1]});
+          SumsChunk::write_pair(buffer, i, {two[0], two[1]});
         }
         keep_case(c);
       }
@@ -156,10 +159,12 @@ class TileStore {
   const Epilogue& epilogue_;
   Consumer consumer_;
   BoxStore boxes_;
+  ColumnStore columns_;
   u32 chunks_stored_ = 0;
 };
 
-// A consumer's whole life. multiply(sums, stage, steps, store) adds that many stages to the sums, and releases each.
+// A consumer's whole life. multiply(sums, stage, consumer, steps, store) adds those K tiles to the sums, and releases
+// the stage of each.
 template <class Multiply>
 GEMMJIT_INLINE void run_consumer(const Arguments& args, const Maps& maps, u32 consumer, Multiply multiply) {
   if constexpr (TRADES_REGISTERS) grow_registers<CONSUMER_REGISTERS>();
@@ -170,10 +175,27 @@ GEMMJIT_INLINE void run_consumer(const Arguments& args, const Maps& maps, u32 co
   for_each_tile(epilogue, [&](const Work& work, Range<u32> steps) {
     store.prefetch_c(work);
     Sums sums = {};
-    multiply(sums, stage, steps.end - steps.begin, store);
-    store.store(sums, work);
+    multiply(sums, stage, consumer, steps, store);
+    store.store(sums, work, stage);
   });
   store.finish();
+}
+
+// Gives each warpgroup its role. convert() is the life of the one between the consumers and the loader, if there is
+// one.
+template <class Multiply, class Convert = void (*)()>
+GEMMJIT_INLINE void run_block(const Arguments& args, const Maps& maps, Multiply multiply, Convert convert = {}) {
+  set_up_ring(maps);
+  const u32 warpgroup = uniform(threadIdx.x / WARPGROUP);
+  if (warpgroup == THREADS / WARPGROUP - 1) {
+    run_loader(args, maps, [&](const Epilogue& epilogue, const Work& work, Stage& stage) {
+      StagedC::request(epilogue, maps.c, work, stage);
+    });
+  } else if (IN_TERMS && warpgroup == CONSUMERS) {
+    convert();
+  } else {
+    run_consumer(args, maps, warpgroup, multiply);
+  }
 }
 
 }  // namespace gemmjit::kernel

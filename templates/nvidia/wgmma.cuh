@@ -118,7 +118,7 @@ GEMMJIT_INLINE void multiply_widened(Sums& sums, Stage& stage, u32 first_x, u32 
     commit_wgmmas();
     store.trickle();
     wait_for_wgmmas<0>();
-    release_after_reads(stage);
+    stage.release_after_reads();
   }
 }
 
@@ -138,16 +138,9 @@ GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, u32 first_x, u32 ste
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     GEMMJIT_KERNEL(const __grid_constant__ Arguments args GEMMJIT_MAP_PARAMETERS) {
-  const Maps maps{GEMMJIT_MAPS};
-  set_up_ring(maps);
-  const u32 warpgroup = uniform(threadIdx.x / WARPGROUP);
-  if (warpgroup == CONSUMERS) {
-    run_loader(args, maps);
-  } else {
-    run_consumer(args, maps, warpgroup, [&](Sums& sums, Stage& stage, u32 steps, TileStore& store) {
-      multiply_tile(sums, stage, x_origin(warpgroup), steps, store);
-    });
-  }
+  run_block(args, {GEMMJIT_MAPS}, [](Sums& sums, Stage& stage, u32 consumer, Range<u32> steps, TileStore& store) {
+    multiply_tile(sums, stage, x_origin(consumer), steps.end - steps.begin, store);
+  });
 }
 
 }  // namespace gemmjit::kernel

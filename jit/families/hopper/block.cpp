@@ -17,7 +17,7 @@ int chunk_y(const Problem& p, const Plan& plan, int chunk_bytes) {
   const Side y = side_y(p, plan);
   const int wide = y.tile / y.waves;
   const int bytes = size_of(p.d.type);
-  if (plan.split_k > 1 || p.d.align < 16 || wide < 32) return 0;
+  if (plan.split_k > 1 || p.d.align < 16 || plan.by_columns != 0 || wide < 32) return 0;
   const int widest = std::min(chunk_bytes / 64 / bytes, static_cast<int>(std::bit_floor(static_cast<unsigned>(wide))));
   return plan.swap == 0 && wide % widest == 32 ? 32 : widest;
 }
@@ -25,12 +25,13 @@ int chunk_y(const Problem& p, const Plan& plan, int chunk_bytes) {
 // What a consumer needs to store unaligned columns in aligned packets; 0 if it does not.
 int column_store_bytes(const Problem& p, const Plan& plan) {
   const int column = plan.tile_m / plan.waves_m * size_of(p.d.type);
-  if (plan.split_k > 1 || p.d.align == 16 || plan.swap == 0 || column > 512) return 0;
-  return static_cast<int>(round_up(int64_t{32} * (column + 16), 1024));
+  if (plan.split_k > 1 || (p.d.align == 16 && plan.by_columns == 0) || plan.swap == 0 || column > 512) return 0;
+  return 32 * (column + 16);
 }
 
 int store_bytes(const Problem& p, const Plan& plan, int buffer_bytes) {
-  return plan.in_cluster != 0 ? 0 : std::max(buffer_bytes, column_store_bytes(p, plan));
+  return plan.in_cluster != 0 ? 0
+                              : static_cast<int>(round_up(std::max(buffer_bytes, column_store_bytes(p, plan)), 1024));
 }
 
 // As many as the buffers cannot take at once, and the registers can.
@@ -41,6 +42,11 @@ int held_chunks(const Problem& p, const Plan& plan, const Needs& needs, const Bl
   constexpr int bookkeeping = 8;
   const int spare = block.consumer_registers - needs.consumer_registers - bookkeeping;
   return std::max(0, std::min(chunks - (block.chunk_buffers - 1), spare / (block.chunk_y * size_of(p.d.type) / 8)));
+}
+
+int staged_chunks(const Problem& p, const Block& block) {
+  if (block.chunk_y == 0 || p.c.align < 16 || size_of(p.c.type) != size_of(p.d.type)) return 0;
+  return block.stage_bytes / (block.consumers * 64 * block.chunk_y * size_of(p.c.type));
 }
 
 // Leaves the consumers all the registers that the others can spare.
@@ -93,6 +99,15 @@ Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
   }
   block.store_bytes = store_bytes(p, plan, block.chunk_buffers * block.chunk_bytes);
   block.shared_bytes = shared_bytes(block.chunk_buffers);
+  if (block.by_columns) {
+    const int buffer = column_store_bytes(p, plan);
+    const int spare = (room - block.shared_bytes) / block.consumers / 1024 * 1024;
+    const int buffers = std::min((block.store_bytes + spare) / buffer, plan.tile_n / plan.waves_n / 32);
+    const int more = std::max(0, static_cast<int>(round_up(buffers * buffer, 1024)) - block.store_bytes);
+    block.store_bytes += more;
+    block.shared_bytes += block.consumers * more;
+  }
+  block.staged_chunks = staged_chunks(p, block);
   block.held_chunks = held_chunks(p, plan, needs, block);
   return block;
 }

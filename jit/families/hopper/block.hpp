@@ -23,7 +23,7 @@ inline Swizzled swizzled(int element, int inner, int outer) {
   return {outer, span, static_cast<int>(ceil_div(int64_t{inner} * element, span))};
 }
 
-inline bool by_tma(const Side& side) { return side.packed || side.operand.align == 16; }
+inline bool by_tma(const Side& side) { return side.packed || (side.operand.align == 16 && !side.copied); }
 
 inline bool copies(const Problem& p, const Plan& plan) { return !by_tma(side_a(p, plan)) || !by_tma(side_b(p, plan)); }
 
@@ -44,6 +44,7 @@ struct Block {
   int chunk_bytes = 0;
   int chunk_buffers = 0;
   int held_chunks = 0;      // that wait in registers
+  int staged_chunks = 0;    // of C, that a stage holds for each consumer; 0 if the threads fetch C
   bool by_columns = false;  // templates/nvidia/column_store.cuh
   int store_bytes = 0;      // a consumer's shared memory for D
   int shared_bytes = 0;

@@ -107,18 +107,16 @@ std::string_view common_refusal(const Problem& p, const Target& target, const Pl
   if (!is_hopper(target)) return "this family needs sm_90a";
   if (p.k == 0) return "this family needs a k above 0";
   if (!has_small_indices(p)) return "this family takes sizes up to 2^30";
-  if (plan.swap > 1 || plan.in_cluster > 1 || plan.pack > 3)
-    return "swap and incluster are 0 or 1, and pack is at most 3";
+  if (plan.swap > 1 || plan.in_cluster > 1 || plan.by_columns > 1 || plan.pack > 3 || plan.copy > 3)
+    return "swap, incluster and bycolumns are 0 or 1, and pack and copy are at most 3";
   if (plan.tile_m > 512 || plan.tile_n > 512 || plan.tile_k > 512 || plan.waves_k > 256 || plan.waves_m > 256 ||
       plan.waves_n > 256 || plan.stages > 32) {
     return "the tile, or the count of waves or stages, is too large";
   }
   if (int64_t{plan.cluster_m} * plan.cluster_n > most_in_cluster) return "at most eight blocks share their loads";
   if (tile_count(p, plan) > largest_index / plan.split_k) return "this family takes up to 2^30 tiles";
-  if (plan.in_cluster != 0 &&
-      (plan.split_k < 2 || plan.split_k > most_in_cluster || plan.cluster_m * plan.cluster_n > 1)) {
-    return "a cluster splits K from 2 to 8 ways, and shares no loads";
-  }
+  if (plan.in_cluster != 0 && (plan.split_k < 2 || cluster_size(plan) > most_in_cluster))
+    return "a cluster that splits K has from 2 to 8 blocks";
   if ((plan.pack != 0 || to_scratch(plan)) && !scratch_fits(p, plan))
     return "it would need over 256 MiB of scratch memory";
   return {};

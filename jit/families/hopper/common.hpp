@@ -23,16 +23,33 @@ struct Side {
   int waves;
   int sharers;  // blocks that load its tiles together
   bool packed;
+  bool copied;
 };
 
 inline Side side_a(const Problem& p, const Plan& plan) {
-  return {
-      true, p.a, size_of(p.a.type), p.m, p.trans_a, plan.tile_m, plan.waves_m, plan.cluster_n, (plan.pack & 1) != 0};
+  return {true,
+          p.a,
+          size_of(p.a.type),
+          p.m,
+          p.trans_a,
+          plan.tile_m,
+          plan.waves_m,
+          plan.cluster_n,
+          (plan.pack & 1) != 0,
+          (plan.copy & 1) != 0};
 }
 
 inline Side side_b(const Problem& p, const Plan& plan) {
-  return {
-      false, p.b, size_of(p.b.type), p.n, !p.trans_b, plan.tile_n, plan.waves_n, plan.cluster_m, (plan.pack & 2) != 0};
+  return {false,
+          p.b,
+          size_of(p.b.type),
+          p.n,
+          !p.trans_b,
+          plan.tile_n,
+          plan.waves_n,
+          plan.cluster_m,
+          (plan.pack & 2) != 0,
+          (plan.copy & 2) != 0};
 }
 
 inline Side side_x(const Problem& p, const Plan& plan) { return plan.swap != 0 ? side_b(p, plan) : side_a(p, plan); }
@@ -69,7 +86,7 @@ inline bool is_needed(int previous_tile, int64_t rows) { return previous_tile < 
 constexpr int most_in_cluster = 8;
 
 inline int cluster_size(const Plan& plan) {
-  return plan.in_cluster != 0 ? plan.split_k : plan.cluster_m * plan.cluster_n;
+  return (plan.in_cluster != 0 ? plan.split_k : 1) * plan.cluster_m * plan.cluster_n;
 }
 
 bool has_small_indices(const Problem& p);

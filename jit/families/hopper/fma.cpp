@@ -1,6 +1,6 @@
 // templates/nvidia/fma.cuh: strict f32, and f64.
+#include "jit/families/hopper/block.hpp"
 #include "jit/families/hopper/costs.hpp"
-#include "jit/families/hopper/ring.hpp"
 
 namespace gemmjit {
 namespace hopper {
@@ -19,14 +19,15 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
   if (!is_hopper(target) || !takes(p) || (p.a.type == Type::f32 && p.precision != Precision::strict)) return plans;
   const auto add = [&](const Plan& plan) { add_ring_plans(plans, p, target, plan, needs(p, plan)); };
   for (const int swap : {0, 1}) {
-    for (const int x : {64, 128, 256}) {
-      if (x > 64 && !is_needed(x / 2, swap != 0 ? p.n : p.m)) break;
+    for (const int x : {64, 128, 192, 256}) {
+      if (!is_needed(x - 64, swap != 0 ? p.n : p.m)) break;
       int previous = 0;
       for (const int y : {16, 32, 64, 96, 128}) {
         if (!is_needed(previous, swap != 0 ? p.m : p.n)) break;
         previous = y;
         add(oriented(swap, x, y, depth(p), 1, 2));
-        if (y <= 64) add(oriented(swap, x, y, depth(p), 1));
+        if (y == 96 && x > 64) add(oriented(swap, x, y, depth(p), 1, 3));
+        if (y <= 64 || (x == 128 && p.a.type == Type::f32)) add(oriented(swap, x, y, depth(p), 1));
       }
     }
   }
@@ -62,9 +63,16 @@ Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
       p.a.type == Type::f64
           ? overlapped({sums * cost::dmma_issue + feeding * cost::dmma_contention, feeding * cost::dmma_load})
           : sums * cost::fma_issue + feeding;
-  const double consumer = cycles * plan.tile_k * cost::cycle;
+  const double crowded = block_of(p, plan, needs(p, plan)).resident == 2 ? cost::fma_two_blocks : 1;
+  const double consumer = cycles * plan.tile_k * cost::cycle * crowded;
+  // A copy by a thread of the loader takes about four instructions.
+  const auto copying = [&](const Side& side) {
+    return by_tma(side) ? 0 : 4.0 * side.tile / side.operand.align * cost::fma_copy * cost::cycle;
+  };
   return ring_estimate(p, target, plan, needs(p, plan),
-                       {.shared = consumer * consumers, .serial = consumer * cost::fma_lone, .start = cost::fma_start});
+                       {.shared = consumer * consumers + copying(x) + copying(y),
+                        .serial = consumer * cost::fma_lone,
+                        .start = cost::fma_start});
 }
 
 Schedule schedule(const Problem& p, const Target& target, const Plan& plan) {

@@ -33,6 +33,12 @@ TensorMap operand_map(const Problem& p, const Plan& plan, const Needs& needs, co
   return map;
 }
 
+TensorMap chunk_map(const Problem& p, const Plan& plan, const Block& block, Buffer buffer, const Operand& operand) {
+  const int bytes = size_of(operand.type);
+  const Swizzled chunk = plan.swap != 0 ? swizzled(bytes, block.chunk_y, 64) : swizzled(bytes, 64, block.chunk_y);
+  return map_of(buffer, bytes, extent_d(p), operand.ld * bytes, operand.stride * bytes, p.batch, chunk, chunk.outer);
+}
+
 }  // namespace
 
 std::string_view ring_refusal(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {
@@ -48,7 +54,7 @@ std::string_view ring_refusal(const Problem& p, const Target& target, const Plan
       return "shared loads need TMA and a multiple of 8 lines for each block";
   }
   constexpr int64_t longest_stride = int64_t{1} << 36;
-  if (std::max({p.a.ld, p.a.stride, p.b.ld, p.b.stride, p.d.ld, p.d.stride}) > longest_stride)
+  if (std::max({p.a.ld, p.a.stride, p.b.ld, p.b.stride, p.c.ld, p.c.stride, p.d.ld, p.d.stride}) > longest_stride)
     return "a stride is too long for TMA";
   const Block block = block_of(p, plan, needs);
   if (block.consumer_registers < needs.consumer_registers) return "the tile needs too many registers";
@@ -69,12 +75,8 @@ Schedule ring_schedule(const Problem& p, const Target& target, const Plan& plan,
   for (const Side& side : {side_a(p, plan), side_b(p, plan)}) {
     if (by_tma(side)) launch.maps.push_back(operand_map(p, plan, needs, side));
   }
-  if (block.chunk_y != 0) {
-    const int bytes = size_of(p.d.type);
-    const Swizzled chunk = plan.swap != 0 ? swizzled(bytes, block.chunk_y, 64) : swizzled(bytes, 64, block.chunk_y);
-    launch.maps.push_back(
-        map_of(Buffer::d, bytes, extent_d(p), p.d.ld * bytes, p.d.stride * bytes, p.batch, chunk, chunk.outer));
-  }
+  if (block.staged_chunks != 0) launch.maps.push_back(chunk_map(p, plan, block, Buffer::c, p.c));
+  if (block.chunk_y != 0) launch.maps.push_back(chunk_map(p, plan, block, Buffer::d, p.d));
   return surround(p, plan, std::move(launch));
 }
 
@@ -86,18 +88,19 @@ std::string ring_definitions(const Problem& p, const Plan& plan, const Needs& ne
   const auto address = [](bool used, std::string_view name) { return used ? fmt::format("&{}", name) : "nullptr"; };
   const bool a = by_tma(side_a(p, plan));
   const bool b = by_tma(side_b(p, plan));
+  const bool c = block.staged_chunks != 0;
   const bool d = block.chunk_y != 0;
   return common_definitions(plan, needs.converter_registers > 0, block.register_share) +
          fmt::format(
              "constexpr int LOADER_REGISTERS = {}, CONVERTER_REGISTERS = {}, CONSUMER_REGISTERS = {};\n"
              "constexpr int STAGE_BYTES = {}, STORE_BYTES = {}, CHUNK_BYTES = {}, CHUNK_BUFFERS = {}, CHUNK_Y = {}, "
-             "HELD_CHUNKS = {};\n"
-             "constexpr bool BY_COLUMNS = {};\n"
-             "#define GEMMJIT_MAP_PARAMETERS {}{}{}\n#define GEMMJIT_MAPS {}, {}, {}\n",
+             "HELD_CHUNKS = {}, STAGED_CHUNKS = {};\n"
+             "constexpr int COPY = {};\nconstexpr bool BY_COLUMNS = {};\n"
+             "#define GEMMJIT_MAP_PARAMETERS {}{}{}{}\n#define GEMMJIT_MAPS {}, {}, {}, {}\n",
              block.loader_registers, needs.converter_registers, block.consumer_registers, block.stage_bytes,
              block.store_bytes, block.chunk_bytes, block.chunk_buffers, block.chunk_y, block.held_chunks,
-             block.by_columns, map(a, "a"), map(b, "b"), map(d, "d"), address(a, "a"), address(b, "b"),
-             address(d, "d"));
+             block.staged_chunks, plan.copy, block.by_columns, map(a, "a"), map(b, "b"), map(c, "c"), map(d, "d"),
+             address(a, "a"), address(b, "b"), address(c, "c"), address(d, "d"));
 }
 
 std::string wgmma_definitions(int n, std::string_view form, bool x_in_registers, std::string_view modifiers) {

@@ -24,8 +24,8 @@ struct StepCost {
 // The sums that each consumer thread holds.
 int sums_per_thread(const Plan& plan);
 
-// Appends the likeliest plans with this tile: one with K whole, one in which two blocks share loads if they may, and
-// one with K split if that would fill the card.
+// Appends the likeliest plans with this tile: one with K whole, and one each that shares loads, splits K, does both,
+// or suits lines that straddle sectors, where that may pay.
 void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan, const Needs& needs);
 
 // The tile with every depth of ring, way of loading, and split of K that is worth a look.

@@ -24,7 +24,11 @@ double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const B
     const double own = lines / side.sharers;
     const double beyond = std::max(0.0, box_lines(p, plan, needs, side) - own);
     const int64_t overhang = side.rows > side.tile ? round_up(side.rows, side.tile) - side.rows : 0;
-    return layout.panels * (cost::ring_box + own * (line + cut) + beyond * cost::ring_line_beyond) +
+    // The last step's share, where k ends within it.
+    const int64_t past_k = p.k > plan.tile_k ? round_up(p.k, plan.tile_k) - p.k : 0;
+    const double tail = (k_major ? own * cost::ring_cut_tail : cost::ring_tail_beyond * plan.tile_k / side.sharers) *
+                        static_cast<double>(past_k) / static_cast<double>(past_k + p.k);
+    return layout.panels * (cost::ring_box + own * (line + cut) + beyond * cost::ring_line_beyond + tail) +
            static_cast<double>(overhang * plan.tile_k * side.bytes) / 128 *
                (k_major ? cost::ring_overhang : cost::ring_overhang_across) / std::sqrt(ceil_div(side.rows, side.tile));
   }
@@ -33,6 +37,9 @@ double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const B
   const double passes = static_cast<double>(panels) * layout.span / (side.operand.align * warpgroup);
   // The first tile to read a line waits for memory, and the others for the L2 cache.
   const double first = 1 / static_cast<double>(readers(p, plan, side));
+  if (side.operand.align == 16)
+    return passes * (lines * cost::ring_wide_copy + (side.k_major ? lines : layout.outer) * cost::ring_copy_pass) +
+           static_cast<double>(panels) * (cost::ring_wide_panel + lines * first * cost::ring_wide_first);
   if (side.operand.align >= 4)
     return passes * (lines * cost::ring_copy + (side.k_major ? lines : layout.outer) * cost::ring_copy_pass) +
            static_cast<double>(panels) * lines * cost::ring_copied_line +
@@ -52,6 +59,16 @@ double received_bytes(const Problem& p, const Plan& plan, const Side& side) {
   const int rows = staged_k_major(p, side) || !by_tma(side) ? side.tile : layout.panels * layout.span / side.bytes;
   const int64_t elements = std::min<int64_t>(rows, side.rows) * std::min<int64_t>(plan.tile_k, p.k);
   return static_cast<double>(elements * side.bytes);
+}
+
+// What a received byte costs the L2 cache. A line that straddles two of its own takes two requests.
+double fetch_factor(const Problem& p, const Side& side) {
+  const int64_t pitch = side.packed ? 128 : side.operand.ld * side.bytes;
+  const bool one_line = (staged_k_major(p, side) ? p.k : side.rows) * side.bytes <= 128;
+  const double straddling = one_line || pitch % 128 == 0 ? 1
+                            : pitch % 32 == 0            ? cost::ring_split_line_fetch
+                                                         : cost::ring_odd_line_fetch;
+  return straddling * (side.copied ? cost::ring_copy_fetch : 1) / side.sharers;
 }
 
 // Rows of a column of D that are stored together.
@@ -76,7 +93,10 @@ double store_us(const Problem& p, const Plan& plan, const Block& block) {
     const double chunks = elements * repeated / (64 * block.chunk_y * block.consumers) - block.held_chunks;
     return finish + chunks * cost::ring_chunk;
   }
-  if (block.by_columns) return finish + (elements * cost::ring_column_store + bytes * cost::ring_stored_byte) * lone;
+  if (block.by_columns) {
+    const double element = p.d.align > size_of(p.d.type) ? cost::ring_column_pair : cost::ring_column_store;
+    return finish + (elements * element + bytes * cost::ring_stored_byte) * lone;
+  }
   const int width = plan.split_k > 1 ? 4 : std::min(4, store_width(p));
   return finish + (elements * cost::ring_thread_store + inside * cost::ring_narrow_store / width) * lone;
 }
@@ -101,7 +121,7 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
   const double bytes_a = received_bytes(p, plan, a);
   const double bytes_b = received_bytes(p, plan, b);
   const double received = bytes_a + bytes_b;
-  const double fetched = bytes_a / a.sharers + bytes_b / b.sharers;
+  const double fetched = bytes_a * fetch_factor(p, a) + bytes_b * fetch_factor(p, b);
   const double loader = loader_us(p, plan, needs, block, a) + loader_us(p, plan, needs, block, b);
   const int64_t dealt = tiles_dealt(p, target, plan, block);
   const double restart =
@@ -116,41 +136,49 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
   const bool refills = steps * static_cast<double>(waves) > plan.stages * together;
   const double refill = refills ? (cost::ring_latency + cost::ring_latency_byte * received) / (plan.stages - 1) : 0;
   const bool shares = plan.cluster_m * plan.cluster_n > 1;
-  const double crowding = plan.in_cluster != 0 ? cost::ring_split_fetch : 1;
+  const double crowding = plan.in_cluster != 0 && !shares ? cost::ring_split_fetch : 1;
+  const double sharing = !shares ? 1 : a.sharers > 1 && b.sharers > 1 ? cost::ring_both_shared : cost::ring_paired;
+  const double shallow = plan.stages > 3 || together != 1 ? 1
+                         : copies(p, plan)                ? cost::ring_shallow_copies
+                                                          : cost::ring_shallow;
 
-  // One step, and one tile, while so many compute units have a tile.
-  const auto step_us = [&](int64_t working) {
+  // One step, and one tile, while so many compute units have a tile. `doubled` is how much longer the busiest takes.
+  const auto step_us = [&](int64_t working, double doubled) {
     const double share = static_cast<double>(working) / target.units;
     const double fetch =
-        overlapped({received / cost::unit_bytes_per_us, fetched * share * crowding / cost::l2_bytes_per_us});
-    const double throttled =
-        (step.shared * (1 + cost::ring_throttle * share) + fetched * share * cost::ring_fetch_power) *
-        (together == 1 ? 1 : cost::ring_two_blocks);
-    return overlapped({throttled, fetch, loader / (copies(p, plan) ? 1 : together),
+        overlapped({doubled * received / cost::unit_bytes_per_us, fetched * share * crowding / cost::l2_bytes_per_us});
+    const double throttled = step.shared * (1 + cost::ring_throttle * share) + fetched * share * cost::ring_fetch_power;
+    return overlapped({doubled * throttled, fetch, copies(p, plan) ? loader : doubled * loader / together,
                        overlapped({step.serial, refill}) / together}) *
-           (shares ? cost::ring_paired : 1) * (plan.stages <= 3 && together == 1 ? cost::ring_shallow : 1) *
+           sharing * shallow * (plan.copy != 0 ? cost::ring_copying : 1) *
            (block.consumers == 1 ? cost::ring_one_consumer : 1);
   };
-  const auto wave_us = [&](int64_t working) {
-    return overlapped({steps * step_us(working) + store / (together * together),
+  const auto wave_us = [&](int64_t working, double doubled) {
+    return overlapped({steps * step_us(working, doubled) + store / (together * together),
                        memory * overlapped({static_cast<double>(working), cost::ring_saturating * target.units}) /
                            static_cast<double>(tiles)});
   };
   const int64_t last = tiles - (waves - 1) * units;
   // Blocks that wait for memory do not end together.
   const double stragglers = waves > 1 ? cost::ring_stragglers * memory * units / static_cast<double>(tiles) : 0;
-  const double full_waves = waves > 1 ? static_cast<double>(waves - 1) * wave_us(units) : 0;
-  const double work = full_waves + wave_us(last) + stragglers;
+  const double full_waves = waves > 1 ? static_cast<double>(waves - 1) * wave_us(units, 1) : 0;
+  // Blocks that start while the last kernel ends go wherever there is room, so two may get the same compute unit.
+  const bool may_double = block.resident == 2 && dealt == 0 && waves % 2 == 1;
+  const double doubled = may_double ? 1 + cost::ring_doubled * static_cast<double>(last) / units : 1;
+  const double work = full_waves + wave_us(last, doubled) + stragglers;
   const double busy = static_cast<double>(waves) * (steps * step.shared + store);
 
   // Nothing hides the first stage's way in, or the last tile's way out.
   const double ends = cost::ring_first_step * std::max(step.serial, step.shared) + cost::ring_first_load * loader +
                       cost::ring_first_byte * fetched + cost::ring_last_store * store +
                       (plan.in_cluster != 0 ? 0 : cost::ring_last_sum * plan.tile_m * plan.tile_n);
-  const double around =
-      cost::ring_launch + step.start + (plan.in_cluster != 0 && waves > 1 ? cost::ring_crowded_clusters : 0) +
-      (shares ? cost::ring_shared_start : 0) + (block.resident == 1 || waves > 1 ? cost::ring_late_start : 0) + ends +
-      surrounding_us(p, plan, block.consumers * warpgroup);
+  const double around = cost::ring_launch + step.start + (plan.copy != 0 ? cost::ring_copy_start : 0) +
+                        (plan.in_cluster != 0 && waves > 1 ? cost::ring_crowded_clusters : 0) +
+                        (!shares                ? 0
+                         : plan.in_cluster != 0 ? cost::ring_shared_split_start
+                                                : cost::ring_shared_start) +
+                        (block.resident == 1 || waves > 1 ? cost::ring_late_start : 0) + ends +
+                        surrounding_us(p, plan, block.consumers * warpgroup);
   return {.us = around + work,
           .bound = around > work   ? "latency"
                    : busy > memory ? "compute"

@@ -1,4 +1,6 @@
 // The plans of the persistent families that are worth an estimate.
+#include <array>
+
 #include "jit/families/hopper/block.hpp"
 
 namespace gemmjit::hopper {
@@ -24,14 +26,62 @@ bool is_too_small(const Problem& p, const Target& target, const Plan& plan) {
   return y.tile < 64 || (p.k >= 1024 && x.tile < x.rows && x.tile * y.tile * size_of(p.a.type) < 128 * 96 * 2);
 }
 
+constexpr std::array<std::pair<int, int>, 7> sharings{{{2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {2, 4}, {4, 2}}};
+
+bool fills_cluster(const Problem& p, const Plan& plan) {
+  return p.m > int64_t{plan.tile_m} * (plan.cluster_m - 1) && p.n > int64_t{plan.tile_n} * (plan.cluster_n - 1);
+}
+
+// Blocks that split K ask the L2 cache for more than any others, since their tiles are small or their neighbours idle.
+bool may_share_and_split(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {
+  return needs.trickles && !copies(p, plan) && p.k >= 1024 && std::min(plan.tile_m, plan.tile_n) >= 48 &&
+         2 * tile_count(p, plan) <= target.units;
+}
+
+// Gives a plan that shares loads the finest split of K that stays within one wave. Returns whether there is any.
+bool split_finely(const Problem& p, const Target& target, Plan& plan) {
+  const int64_t tiles = tile_count(p, plan);
+  const int64_t steps = ceil_div(p.k, plan.tile_k) / least_steps(p);
+  const int64_t most = plan.in_cluster != 0 ? most_in_cluster / (plan.cluster_m * plan.cluster_n) : steps / 4;
+  plan.split_k = static_cast<int>(std::min({target.units / tiles, steps, most}));
+  while (plan.split_k > 1 && tiles * plan.split_k > usable_units(target, plan, 1)) --plan.split_k;
+  plan.group = tile_group(p, target, plan);
+  return plan.split_k > 1 && fills_cluster(p, plan);
+}
+
+void add_shared_splits(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan) {
+  for (const auto& [m, n] : sharings) {
+    plan.cluster_m = m;
+    plan.cluster_n = n;
+    for (plan.in_cluster = 0; plan.in_cluster <= 1 && m * n < most_in_cluster; ++plan.in_cluster) {
+      if (split_finely(p, target, plan)) plans.push_back(plan);
+    }
+  }
+}
+
+// Where columns of D start in the middle of sectors, each of TMA's short lines writes parts of two.
+bool may_store_columns(const Problem& p, const Plan& plan) {
+  const int bytes = size_of(p.d.type);
+  return p.d.align == 16 && p.d.ld * bytes % 32 != 0 && plan.swap != 0 && plan.split_k == 1 && p.k <= 1024 &&
+         plan.tile_m / plan.waves_m * bytes <= 512;
+}
+
+// The operands whose lines straddle cache lines, which takes TMA up to three times as long.
+int worth_copying(const Problem& p, const Plan& plan, const Needs& needs) {
+  const auto straddles = [&](const Side& side) {
+    return side.operand.align == 16 && !side.packed && side.sharers == 1 && side.operand.ld * side.bytes % 128 != 0;
+  };
+  return !needs.trickles ? 0 : (straddles(side_a(p, plan)) ? 1 : 0) | (straddles(side_b(p, plan)) ? 2 : 0);
+}
+
 void add_shared_loads(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan) {
-  for (const auto& [m, n] : {std::pair{2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {2, 4}, {4, 2}}) {
+  for (const auto& [m, n] : sharings) {
     plan.cluster_m = m;
     plan.cluster_n = n;
     // Larger clusters leave compute units unused, which only a single wave can afford.
     if (m * n > 2 && tile_count(p, plan) > target.units) continue;
     plan.group = tile_group(p, target, plan);
-    if (p.m > int64_t{plan.tile_m} * (m - 1) && p.n > int64_t{plan.tile_n} * (n - 1)) plans.push_back(plan);
+    if (fills_cluster(p, plan)) plans.push_back(plan);
   }
 }
 
@@ -61,6 +111,11 @@ void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& ta
     (shares_a ? paired.cluster_n : paired.cluster_m) = 2;
     paired.group = tile_group(p, target, paired);
   }
+  plan.by_columns = may_store_columns(p, plan) ? 1 : 0;
+  plan.copy = worth_copying(p, plan, needs);
+  if (plan.by_columns != 0 || plan.copy != 0) add();
+  plan.by_columns = plan.copy = 0;
+  const bool shares_and_splits = may_share_and_split(p, target, plan, needs) && 5 * tiles > target.units;
   const int64_t finest = steps / least_steps(p);
   const int64_t filling = target.units / tiles;
   plan.in_cluster = filling >= 2 && (filling <= 12 || finest <= 32) ? 1 : 0;
@@ -72,11 +127,17 @@ void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& ta
     plan.split_k = static_cast<int>(std::min((filling >= 2 ? 1 : 3) * target.units / tiles, finest / 4));
   }
   if (plan.split_k > 1) add();
+  if (!shares_and_splits) return;
+  const int sharers = 3 * tiles > target.units ? 4 : 2;
+  plan.in_cluster = 1;
+  plan.cluster_n = p.n <= plan.tile_n ? 1 : plan.tile_m > plan.tile_n ? sharers : sharers / 2;
+  plan.cluster_m = sharers / plan.cluster_n;
+  if (split_finely(p, target, plan)) add();
 }
 
 std::vector<Plan> ring_variants(const Problem& p, const Target& target, Plan plan, const Needs& needs) {
   plan.split_k = plan.cluster_m = plan.cluster_n = 1;
-  plan.in_cluster = 0;
+  plan.in_cluster = plan.by_columns = plan.copy = 0;
   const int forced = forced_pack(p);
   const int possible = forced | (p.a.align < 16 ? 1 : 0) | (p.b.align < 16 ? 2 : 0);
   // Packing one operand of two pays only if it is the smaller.
@@ -87,6 +148,16 @@ std::vector<Plan> ring_variants(const Problem& p, const Target& target, Plan pla
     if (possible == 3 && forced == 0 && plan.pack == larger) continue;
     add_with_splits(splits, p, target, plan, least_steps(p));
     if (may_share(p, target, plan, needs)) add_shared_loads(splits, p, target, plan);
+    if (may_share_and_split(p, target, plan, needs)) add_shared_splits(splits, p, target, plan);
+  }
+  for (size_t i = 0, listed = splits.size(); i < listed; ++i) {
+    if (may_store_columns(p, splits[i])) splits.emplace_back(Plan(splits[i])).by_columns = 1;
+  }
+  for (size_t i = 0, listed = splits.size(); i < listed; ++i) {
+    const int worth = worth_copying(p, splits[i], needs);
+    for (int copy = 1; copy <= worth; ++copy) {
+      if ((copy & ~worth) == 0) splits.emplace_back(Plan(splits[i])).copy = copy;
+    }
   }
   std::vector<Plan> plans;
   for (Plan& split : splits) {

@@ -21,7 +21,7 @@ WarpWork work_of(const Problem& p, const Plan& plan) {
                 .shared_bytes = stores_own ? 0 : sums_bytes(p, plan),
                 .issue = cost::thin_fma * words * depth *
                          (rows * columns + (widest(p) < 4 ? cost::thin_widen * (rows + columns) : 0)),
-                .start = cost::thin_launch,
+                .start = cost::thin_launch + (stores_own && width == 1 ? cost::thin_single_store * rows * columns : 0),
                 .store_issue = stores_own ? columns * rows * (cost::thin_store / width + cost::thin_finish) : 0};
   const Side a = side_a(p, plan);
   const Side b = side_b(p, plan);

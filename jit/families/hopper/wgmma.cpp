@@ -13,7 +13,11 @@ namespace {
 bool widens(const Problem& p) { return size_of(p.a.type) != size_of(p.b.type); }
 bool promotes(const Problem& p) { return is_fp8(p.a.type) && is_fp8(p.b.type); }
 bool takes(const Problem& p) { return size_of(p.a.type) <= 2 && !(promotes(p) && is_fnuz(p.a.type)); }
+bool is_sixteen_bit(const Problem& p) { return size_of(p.a.type) == 2 && size_of(p.b.type) == 2; }
 int line_depth(const Problem& p) { return is_eight_bit(p) ? 128 : 64; }
+
+// TMA is slow to fill what lies beyond k with zeros.
+int stage_depth(const Problem& p) { return !is_sixteen_bit(p) || p.k > 32 ? line_depth(p) : p.k > 16 ? 32 : 16; }
 
 Needs needs(const Problem& p, const Plan& plan) {
   const int sums = sums_per_thread(plan);
@@ -44,15 +48,19 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
     int tile, waves, previous;
   };
   const auto add = [&](const Plan& plan) { add_ring_plans(plans, p, target, plan, needs(p, plan)); };
+  const int depth = stage_depth(p);
+  const bool may_be_shallow = is_sixteen_bit(p) && depth == 64 && std::min(p.a.align, p.b.align) < 16;
   const bool may_be_deep = p.k >= 512 && !is_eight_bit(p);
   for (const int swap : {0, 1}) {
     const auto [rows_x, rows_y] = swap != 0 ? std::pair{p.n, p.m} : std::pair{p.m, p.n};
     for (const int y : widths(rows_y)) {
       for (const Rows x : {Rows{64, 1, 0}, Rows{128, 1, 64}, Rows{128, 2, 64}, Rows{192, 3, 128}, Rows{256, 2, 128}}) {
         if (!is_needed(x.previous, rows_x)) break;
-        add(oriented(swap, x.tile, y, line_depth(p), x.waves));
+        add(oriented(swap, x.tile, y, depth, x.waves));
+        // Threads that copy keep more in flight with twice as many stages, if those are few.
+        if (may_be_shallow && x.tile + y >= 384) add(oriented(swap, x.tile, y, depth / 2, x.waves));
         // A small tile's stage is over so soon that waiting for it counts.
-        if (may_be_deep && x.tile * y <= 128 * 64) add(oriented(swap, x.tile, y, 2 * line_depth(p), x.waves));
+        if (may_be_deep && x.tile * y <= 128 * 64) add(oriented(swap, x.tile, y, 2 * depth, x.waves));
       }
     }
   }
@@ -69,8 +77,9 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
   const Side x = side_x(p, plan);
   const Side y = side_y(p, plan);
   if (y.waves != 1 || y.tile > 256) return "every consumer takes all the columns of the instruction, up to 256";
-  if (plan.tile_k % line_depth(p) != 0 || (promotes(p) && plan.tile_k != 128))
-    return "a stage is a multiple of 128 bytes deep, and 128 for fp8";
+  const bool shallow = is_sixteen_bit(p) && (plan.tile_k == 16 || plan.tile_k == 32);
+  if ((plan.tile_k % line_depth(p) != 0 && !shallow) || (promotes(p) && plan.tile_k != 128))
+    return "a stage is 16 or 32 deep for 16-bit operands, 128 for fp8, and else a multiple of 128 bytes";
   if (x.bytes > y.bytes) return "the fp8 operand must be on the side that is widened: change swap";
   if (is_eight_bit(p) && !((x.k_major || x.packed) && (y.k_major || y.packed)))
     return "an 8-bit operand that is not K-major must be packed";

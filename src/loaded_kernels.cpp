@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
 #include <thread>
 
 #include "jit/error.hpp"
@@ -91,25 +92,26 @@ std::shared_ptr<Fetch> LoadedKernels::fetch_in_background(const FetchRequest& re
 }
 
 // An application that never lets its GPU catch up has to get its kernel too.
-void LoadedKernels::wait_for_lull(const Fetch& fetch) {
+void LoadedKernels::wait_for_lull(Device& device) {
   using namespace std::chrono_literals;
-  const auto deadline = fetch.asked + 5s;
-  while (waiting_ == 0 && !stopped_ && std::chrono::steady_clock::now() < deadline &&
-         !fetch.request.device->has_passed_marks()) {
+  const auto deadline = std::chrono::steady_clock::now() + 5s;
+  while (waiting_ == 0 && !stopped_ && std::chrono::steady_clock::now() < deadline && !device.has_passed_marks())
     std::this_thread::sleep_for(100us);
-  }
 }
 
-bool LoadedKernels::load(const Fetch& fetch) {
-  const FetchRequest& request = fetch.request;
-  if (stopped_) throw Error(Cause::compiler, "the context is shutting down");
+bool LoadedKernels::load(const FetchRequest& request) {
+  const auto end_if_stopped = [this] {
+    if (stopped_) throw Error(Cause::compiler, "the context is shutting down");
+  };
+  end_if_stopped();
   Device& device = *request.device;
   device.make_current();
   KernelSpec spec = request.spec;
   Kernel kernel;
   // The functions are looked up here so that code which lacks one counts as unloadable, and is compiled again.
   const Loader loader = [&](const std::string& name, const std::string& code) {
-    if (request.patient) wait_for_lull(fetch);
+    if (request.patient) wait_for_lull(device);
+    if (stopped_) return;  // to throw would say that the code is bad
     kernel = {.module = device.load(code)};
     for (const Launch& launch : schedule(spec.problem, spec.target, spec.plan).launches) {
       kernel.functions[launch.suffix] =
@@ -125,6 +127,7 @@ bool LoadedKernels::load(const Fetch& fetch) {
   }
   if (!stored && !request.may_compile) return false;
   const bool compiled = !stored && supply_.obtain(spec, loader);
+  end_if_stopped();
   spec.form = stored.value_or(spec.form);
   ++(compiled ? compiles_ : disk_hits_);
   log_(Level::info, fmt::format("{} the {} kernel {} for {}", compiled ? "compiled" : "loaded", name_of(spec.form),
@@ -139,7 +142,7 @@ bool LoadedKernels::load(const Fetch& fetch) {
 
 void LoadedKernels::complete(Fetch& fetch) {
   try {
-    fetch.missed = !load(fetch);
+    fetch.missed = !load(fetch.request);
   } catch (...) {
     fetch.error = std::current_exception();
   }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <map>
@@ -29,7 +28,6 @@ struct FetchRequest {
 // The work of getting one kernel from disk or from the compiler.
 struct Fetch {
   FetchRequest request;
-  std::chrono::steady_clock::time_point asked = std::chrono::steady_clock::now();
   bool missed = false;  // it is not on disk, and was not to be compiled
   std::exception_ptr error;
   std::atomic<bool> done = false;  // the two above are valid from then on
@@ -75,8 +73,8 @@ class LoadedKernels {
 
   static Key key_of(Device& device, const KernelSpec& spec);
   std::pair<std::shared_ptr<Fetch>, bool> enlist(const FetchRequest& request);
-  void wait_for_lull(const Fetch& fetch);
-  bool load(const Fetch& fetch);
+  void wait_for_lull(Device& device);
+  bool load(const FetchRequest& request);
   void complete(Fetch& fetch);
   Function function(const Key& key, Kernel& kernel, const Launch& launch);
 

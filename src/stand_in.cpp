@@ -25,7 +25,7 @@ std::optional<KernelSpec> restate(Problem problem, const Target& target, const K
 }
 
 // How much slower a twin may be, by the cost model, for a weight that has so many open kernels.
-double allowance(int kernels) { return std::min(1.05 + 0.01 * kernels, 1.3); }
+double allowance(double kernels) { return std::min(1.05 + 0.0015 * kernels * kernels, 1.5); }
 
 }  // namespace
 
@@ -44,10 +44,12 @@ std::vector<KernelSpec> stand_ins(const Problem& problem, const Target& target, 
 
 std::vector<KernelSpec> twins(const KernelSpec& spec, std::span<const KernelSpec> kernels, Form widest) {
   const Problem weight = weight_of(spec.problem);
-  int of_weight = 0;
+  const Problem kind = kind_of(spec.problem);
+  double of_weight = 0;
   std::vector<KernelSpec> alike;
   for (KernelSpec kernel : kernels) {
     if (kernel.form == Form::open_n && weight_of(kernel.problem) == weight) ++of_weight;
+    if (kernel.form == Form::open && kind_of(kernel.problem) == kind) of_weight += 1.0 / 8;  // it serves many weights
     // An open kernel that splits K takes the count of splits as an argument.
     if (kernel.plan.split_k > 1 && spec.plan.split_k > 1) kernel.plan.split_k = spec.plan.split_k;
     if (kernel.form <= widest && adds_alike(kernel.plan, spec.plan)) alike.push_back(kernel);

@@ -59,6 +59,7 @@ class CudaDevice final : public Device {
  public:
   CudaDevice(const Api& api, CUdevice gpu) : Device(describe(api, gpu)), api_(api) {
     api_.cuCtxGetCurrent(&context_);
+    api_.cuCtxGetId(context_, &context_id_);
     const RelaxedCapture relaxed(api_);
     for (CUevent& mark : marks_) api_.cuEventCreate(&mark, CU_EVENT_DISABLE_TIMING);
     const CUmemPoolProps properties{.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -160,6 +161,9 @@ class CudaDevice final : public Device {
 
   // Waiting for the whole context would be simpler, but it would break a capture on another thread.
   bool has_passed_marks() override {
+    // The marks went with the context, if the program has destroyed or reset it.
+    unsigned long long id = 0;
+    if (api_.cuCtxGetId.attempt(nullptr, &id) != CUDA_SUCCESS || id != context_id_) return true;
     const RelaxedCapture relaxed(api_);
     return std::ranges::none_of(marks_,
                                 [&](CUevent mark) { return api_.cuEventQuery.attempt(mark) == CUDA_ERROR_NOT_READY; });
@@ -279,6 +283,7 @@ class CudaDevice final : public Device {
 
   const Api& api_;
   CUcontext context_ = nullptr;
+  unsigned long long context_id_ = 0;
   CUmemoryPool pool_ = nullptr;
   // A prime count, so that streams seldom share one. They are left to the context, which may go before this does.
   std::array<CUevent, 13> marks_{};

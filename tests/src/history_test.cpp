@@ -54,6 +54,7 @@ TEST_CASE("a sweep of shapes takes a bounded count of kernels") {
     CAPTURE(name);
     const Target target = parse_target(name);
     CHECK(kernels_for("m=4096 n=1..4096 k=4096 type=bf16 op=TN", target) <= 24);
+    CHECK(kernels_for("m=1024 n=1..4096 k=4096 type=bf16 op=TN", target) <= 24);
     CHECK(kernels_for("m=128 n=128 k=64 batch=1..4096 type=bf16 op=TN", target) <= 96);
     CHECK(kernels_for("m=1..4096 n=m k=128 type=bf16 op=TN", target) <= 96);
     CHECK(kernels_for("m=1024 n=1024 k=1..4096 type=bf16 op=TN", target) <= 96);

@@ -39,7 +39,7 @@ void print_explanation(const Row& row, const Estimate& e) {
              e.bound, f.us / e.us, operations(p) / f.us / 1e6, least_bytes(p, row.job->beta != 0) / f.us / 1e3);
   fmt::print(
       "{:>10}tile waste {:.0f}%, wave fill {:.0f}%, occupancy {} (planned {}), {} registers, {} bytes shared, "
-      "{} spilled\n",
+      "{} local\n",
       "", 100 * (1 - e.tile_use), 100 * e.wave_fill, f.usage.occupancy, e.occupancy, f.usage.registers,
       f.usage.shared_bytes, f.usage.local_bytes);
 }

@@ -105,7 +105,8 @@ void print_entry_point(const EntryPoint& entry, bool amd) {
   print_field("threads", std::to_string(entry.threads));
   print_field("registers", amd ? fmt::format("{} vector, {} scalar", used.registers, used.scalar_registers)
                                : std::to_string(used.registers));
-  print_field("spills", used.scratch_bytes == 0 ? "none" : fmt::format("{} bytes a thread", used.scratch_bytes));
+  print_field(amd ? "spills" : "local memory",
+              used.scratch_bytes == 0 ? "none" : fmt::format("{} bytes a thread", used.scratch_bytes));
   print_field(amd ? "LDS" : "shared memory", fmt::format("{} bytes", used.shared_bytes + entry.dynamic_shared_bytes));
   if (!entry.occupancy) return;
   const Occupancy& resident = *entry.occupancy;

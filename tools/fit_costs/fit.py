@@ -44,7 +44,8 @@ extern "C" void predict(const double* constants, double* us) {
 def add_timings(path: Path) -> None:
     heats: dict[str, str] = {}
     for row in json.loads(path.read_text()):
-        if row["us"] and not row["local_bytes"] and not row["plan"].startswith("portable"):
+        spills = row["local_bytes"] and not row["plan"].startswith("bf16x3")  # that one keeps long sums there
+        if row["us"] and not spills and not row["plan"].startswith("portable"):
             problem = re.sub(r" (alpha|beta)=\S+", "", row["problem"])
             heats[problem] = heats.get(problem, "") + f" {row['us']:.4g} {row['plan']}\n"
     with TIMINGS.open("a") as file:

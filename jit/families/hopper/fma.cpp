@@ -63,8 +63,7 @@ Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
       p.a.type == Type::f64
           ? overlapped({sums * cost::dmma_issue + feeding * cost::dmma_contention, feeding * cost::dmma_load})
           : sums * cost::fma_issue + feeding;
-  const double crowded = block_of(p, plan, needs(p, plan)).resident == 2 ? cost::fma_two_blocks : 1;
-  const double consumer = cycles * plan.tile_k * cost::cycle * crowded;
+  const double consumer = cycles * plan.tile_k * cost::cycle;
   // A copy by a thread of the loader takes about four instructions.
   const auto copying = [&](const Side& side) {
     return by_tma(side) ? 0 : 4.0 * side.tile / side.operand.align * cost::fma_copy * cost::cycle;

@@ -108,6 +108,18 @@ double disorder(const Problem& p, const Plan& plan, const Block& block, bool dea
   return 1 + cost::ring_uneven * (1 - static_cast<double>(p.m) / static_cast<double>(round_up(p.m, plan.tile_m)));
 }
 
+// From the end of the kernel before, until the first loads are asked for.
+double start_us(const Plan& plan, const Block& block, bool several_waves) {
+  double us = cost::ring_launch;
+  if (plan.copy != 0) us += cost::ring_copy_start;
+  if (block.resident == 1 || several_waves) us += cost::ring_late_start;
+  if (plan.in_cluster != 0 && several_waves) us += cost::ring_crowded_clusters;
+  const int sharers = plan.cluster_m * plan.cluster_n;
+  if (sharers == 1) return us;
+  if (plan.in_cluster != 0) return us + cost::ring_shared_split_start;
+  return us + cost::ring_shared_start + (plan.split_k > 1 ? cost::ring_shared_scratch * (sharers - 1) : 0);
+}
+
 }  // namespace
 
 Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs,
@@ -172,13 +184,8 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
   const double ends = cost::ring_first_step * std::max(step.serial, step.shared) + cost::ring_first_load * loader +
                       cost::ring_first_byte * fetched + cost::ring_last_store * store +
                       (plan.in_cluster != 0 ? 0 : cost::ring_last_sum * plan.tile_m * plan.tile_n);
-  const double around = cost::ring_launch + step.start + (plan.copy != 0 ? cost::ring_copy_start : 0) +
-                        (plan.in_cluster != 0 && waves > 1 ? cost::ring_crowded_clusters : 0) +
-                        (!shares                ? 0
-                         : plan.in_cluster != 0 ? cost::ring_shared_split_start
-                                                : cost::ring_shared_start) +
-                        (block.resident == 1 || waves > 1 ? cost::ring_late_start : 0) + ends +
-                        surrounding_us(p, plan, block.consumers * warpgroup);
+  const double around =
+      start_us(plan, block, waves > 1) + step.start + ends + surrounding_us(p, plan, block.consumers * warpgroup);
   return {.us = around + work,
           .bound = around > work   ? "latency"
                    : busy > memory ? "compute"

@@ -62,6 +62,9 @@ TEST_CASE("f32: A times the identity is A, and infinities, NaNs and extremes com
     const Problem problem = parse_problem(line);
     cases.add(problem, best_of_each_family(problem));
   }
+  // Large enough for wide tiles, whose C comes through the ring.
+  const Problem large = parse_problem("m=2056 n=2056 k=2056");
+  cases.add(large, {choose_plan(large, target())}, {.beta = 2});
   cases.run([](Heat& heat) {
     static constexpr std::array<Data, 11> data{{
         {"wide times identity", Pattern::wide_rows, Pattern::identity, true},

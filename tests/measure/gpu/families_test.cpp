@@ -114,15 +114,22 @@ TEST_CASE("types: each type and epilogue is right in every family that can be ch
 
 TEST_CASE("forms: the three forms of every kind of plan give equal bits" * needs_gpu()) {
   Cases cases({forms.begin(), forms.end()});
-  const std::set<std::string_view> names = add_every_trait(
-      cases,
-      {"m=392 n=264 k=1096 type=bf16 op=NT", "m=197 n=75 k=333 batch=2 type=f16 op=TN", "m=1096 n=520 k=2168 type=bf16",
-       "m=200 n=520 k=16 type=f16 op=TN", "m=196 n=520 k=200 batch=70 type=f16 op=NT",
-       "m=200 n=136 k=1100 type=f32 op=TT", "m=2048 n=1024 k=6500 type=f32", "m=131 n=70 k=267 batch=3 type=f32",
-       "m=200 n=72 k=1100 type=f32 op=NT precision=strict", "m=131 n=70 k=99 precision=strict"},
-      {.alpha = 0.5, .beta = 2});
-  if (target().arch == "sm_90a") {
-    CHECK(names == std::set<std::string_view>{"bf16x3", "direct", "fma", "portable", "thin", "wgmma"});
+  // Tiles are stored by other code when there is no C to read.
+  for (const Call call : {Call{.alpha = 0.5}, Call{.alpha = 0.5, .beta = 2}}) {
+    const std::set<std::string_view> names =
+        add_every_trait(cases,
+                        {"m=392 n=264 k=1096 type=bf16 op=NT", "m=197 n=75 k=333 batch=2 type=f16 op=TN",
+                         "m=1096 n=520 k=2168 type=bf16", "m=200 n=520 k=16 type=f16 op=TN",
+                         "m=196 n=520 k=200 batch=70 type=f16 op=NT", "m=200 n=136 k=1100 type=f32 op=TT",
+                         "m=131 n=70 k=267 batch=3 type=f32", "m=200 n=72 k=1100 type=f32 op=NT precision=strict",
+                         "m=131 n=70 k=99 precision=strict"},
+                        call);
+    if (target().arch == "sm_90a") {
+      CHECK(names == std::set<std::string_view>{"bf16x3", "direct", "fma", "portable", "thin", "wgmma"});
+    }
+  }
+  for (const ProblemLine& line : lines_of("hopper.txt")) {
+    if (target().arch == "sm_90a") cases.add(nth(line.range, 0), {parse_plan(line.plan)}, {line.alpha, line.beta});
   }
   cases.run();
 }

@@ -155,11 +155,11 @@ TEST_CASE("each CUDA context gets its own module, also one that replaces another
   const ContextHandle background = rig->context({.mode = GEMMJIT_MODE_BACKGROUND});
   void* other = nullptr;
   REQUIRE(create(&other, 0, 0) == 0);
-  check_in(background, {.m = 40, .n = 24, .k = 56, .a_type = GEMMJIT_F16});
-  check_in(background, {.m = 520, .n = 264, .k = 392, .a_type = GEMMJIT_F16});
+  check_in(background, {.m = 40, .n = 24, .k = 56, .a_type = GEMMJIT_BF16});
+  check_in(background, {.m = 520, .n = 264, .k = 392, .a_type = GEMMJIT_BF16});
   REQUIRE(destroy(other) == 0);
   gemmjit_wait(background.get());
-  check_in(background, {.m = 520, .n = 264, .k = 392, .a_type = GEMMJIT_F16});
+  check_in(background, {.m = 520, .n = 264, .k = 392, .a_type = GEMMJIT_BF16});
 }
 
 }  // namespace gemmjit::testing

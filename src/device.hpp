@@ -69,8 +69,11 @@ class Device {
   // empty, each call leaves a mark on its stream while the queue has a watcher.
   void count_watchers(int change) { watchers_ += change; }
   void mark_if_watched(Stream stream) noexcept {
-    if (watchers_.load(std::memory_order_relaxed) != 0) mark(stream);
+    if (watchers_.load(std::memory_order_relaxed) == 0) return;
+    ++watched_calls_;
+    mark(stream);
   }
+  [[nodiscard]] uint64_t watched_calls() const { return watched_calls_; }
   virtual bool has_passed_marks() { return true; }
 
   // The rest serves checks and benchmarks.
@@ -120,6 +123,7 @@ class Device {
 
   DeviceInfo info_;
   std::atomic<int> watchers_ = 0;
+  std::atomic<uint64_t> watched_calls_ = 0;
 };
 
 // A HIP runtime or CUDA driver that has at least one GPU. It owns its devices; the library stays loaded for good.

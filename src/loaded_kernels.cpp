@@ -91,12 +91,18 @@ std::shared_ptr<Fetch> LoadedKernels::fetch_in_background(const FetchRequest& re
   return listed;
 }
 
-// An application that never lets its GPU catch up has to get its kernel too.
+// A load holds launches up even on an idle GPU, so a pause in the calls suits it best. But an application that never
+// pauses, or never lets its GPU catch up, has to get its kernel too.
 void LoadedKernels::wait_for_lull(Device& device) {
   using namespace std::chrono_literals;
-  const auto deadline = std::chrono::steady_clock::now() + 5s;
-  while (waiting_ == 0 && !stopped_ && std::chrono::steady_clock::now() < deadline && !device.has_passed_marks())
-    std::this_thread::sleep_for(100us);
+  const auto start = std::chrono::steady_clock::now();
+  while (waiting_ == 0 && !stopped_) {
+    const uint64_t calls = device.watched_calls();
+    std::this_thread::sleep_for(500us);
+    const auto waited = std::chrono::steady_clock::now() - start;
+    const bool paused = device.watched_calls() == calls;
+    if (waited > 5s || ((paused || waited > 1s) && device.has_passed_marks())) return;
+  }
 }
 
 bool LoadedKernels::load(const FetchRequest& request) {

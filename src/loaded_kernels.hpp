@@ -22,7 +22,7 @@ struct FetchRequest {
   KernelSpec spec;
   bool any_form = false;  // a stored kernel of the same plan in another form will do
   bool may_compile = true;
-  bool patient = false;  // the load is put off while the GPU has work queued, unless a thread waits for a kernel
+  bool patient = false;  // the load is put off until there is a lull, unless a thread waits for a kernel
 };
 
 // The work of getting one kernel from disk or from the compiler.

@@ -38,7 +38,7 @@ constexpr int WAVES_M = 2, WAVES_N = 2, WAVES_K = 1, CLUSTER_M = 1, CLUSTER_N = 
 constexpr bool IN_TERMS = false;
 constexpr int RESIDENT = 1, LOADER_REGISTERS = 40, CONVERTER_REGISTERS = 0, CONSUMER_REGISTERS = 232;
 constexpr int STAGE_BYTES = 32768, STORE_BYTES = 16384, CHUNK_BYTES = 8192, CHUNK_BUFFERS = 2, CHUNK_Y = 64,
-              HELD_CHUNKS = 1, STAGED_CHUNKS = 2;
+              HELD_CHUNKS = 1, STAGED_CHUNKS = 1;
 constexpr int COPY = 0;
 constexpr bool BY_COLUMNS = false;
 #define GEMMJIT_MAP_PARAMETERS , const __grid_constant__ TensorMap map

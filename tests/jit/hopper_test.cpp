@@ -28,8 +28,7 @@ TEST_CASE("each way of loading, multiplying and storing compiles with nothing in
            "m=2048 n=512 k=512 type=e4m3 op=TN plan=wgmma,tile=128x160x128,stages=4,waves=2x1x1",
            "m=1031 n=1031 k=1031 type=f32 op=NT plan=bf16x3,tile=96x128x32,stages=5,waves=1x2x1,swap=1",
            "m=512 n=512 k=4096 type=f64 plan=fma,tile=128x64x16,stages=4,split=4,waves=1x2x1",
-           "m=1280 n=512 k=5120 type=bf16 "
-           "plan=wgmma,tile=192x64x64,stages=7,split=2,incluster=1,waves=3x1x1,cluster=1x4",
+           "m=1280 n=512 k=5120 type=bf16 plan=wgmma,tile=64x64x64,stages=7,split=2,incluster=1,cluster=1x4",
            "m=3480 n=1665 k=16 type=bf16 plan=wgmma,tile=192x128x16,stages=4,waves=1x2x1,swap=1,copy=3,bycolumns=1",
            "m=33 n=9 k=777 type=f32 op=TN plan=direct,tile=16x8x32,stages=2,waves=1x1x8",
            "m=768 n=99 k=2 type=bf16 plan=thin,tile=256x4x2,waves=32x4x1",

@@ -14,10 +14,20 @@ Needs needs(const Problem& p, const Plan& plan) {
   return {.consumer_registers = sums_per_thread(plan) * x.bytes / 4 + x.tile / x.waves / 8 + 44};
 }
 
+// With each count of consumers that suits the tile.
+void add_tile(std::vector<Plan>& plans, const Problem& p, const Target& target, int swap, int x, int y) {
+  const auto add = [&](int consumers) {
+    const Plan plan = oriented(swap, x, y, depth(p), 1, consumers);
+    add_ring_plans(plans, p, target, plan, needs(p, plan));
+  };
+  add(2);
+  if (y == 96 && x > 64) add(3);
+  if (y <= 64 || (x == 128 && p.a.type == Type::f32)) add(1);
+}
+
 std::vector<Plan> candidates(const Problem& p, const Target& target) {
   std::vector<Plan> plans;
   if (!is_hopper(target) || !takes(p) || (p.a.type == Type::f32 && p.precision != Precision::strict)) return plans;
-  const auto add = [&](const Plan& plan) { add_ring_plans(plans, p, target, plan, needs(p, plan)); };
   for (const int swap : {0, 1}) {
     for (const int x : {64, 128, 192, 256}) {
       if (!is_needed(x - 64, swap != 0 ? p.n : p.m)) break;
@@ -25,9 +35,7 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
       for (const int y : {16, 32, 64, 96, 128}) {
         if (!is_needed(previous, swap != 0 ? p.m : p.n)) break;
         previous = y;
-        add(oriented(swap, x, y, depth(p), 1, 2));
-        if (y == 96 && x > 64) add(oriented(swap, x, y, depth(p), 1, 3));
-        if (y <= 64 || (x == 128 && p.a.type == Type::f32)) add(oriented(swap, x, y, depth(p), 1));
+        add_tile(plans, p, target, swap, x, y);
       }
     }
   }

@@ -7,31 +7,39 @@
 namespace gemmjit::hopper {
 namespace {
 
-// Microseconds that the loader spends on one operand's part of a stage.
-double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const Block& block, const Side& side) {
+double staged_lines(const Problem& p, const Side& side, const Swizzled& layout) {
+  return static_cast<double>(std::min<int64_t>(layout.outer, staged_k_major(p, side) ? side.rows : p.k));
+}
+
+double tma_us(const Problem& p, const Plan& plan, const Needs& needs, const Side& side) {
   const Swizzled layout = staged(p, plan, side);
   const bool k_major = staged_k_major(p, side);
-  const double lines = static_cast<double>(std::min<int64_t>(layout.outer, k_major ? side.rows : p.k));
-  if (by_tma(side)) {
-    // TMA takes longer over a line that straddles sectors or cache lines, or that the matrix does not fill.
-    const int64_t starts = (side.packed ? 128 : side.operand.ld * side.bytes) |
-                           (k_major || side.tile >= side.rows ? 0 : side.tile * side.bytes);
-    const double line = starts % 32 != 0            ? cost::ring_odd_line
-                        : starts % layout.span != 0 ? cost::ring_split_line
-                                                    : cost::ring_line;
-    const int64_t length = (k_major ? p.k : side.rows) * side.bytes;
-    const double cut = length < int64_t{layout.panels} * layout.span ? cost::ring_cut_line : 0;
-    const double own = lines / side.sharers;
-    const double beyond = std::max(0.0, box_lines(p, plan, needs, side) - own);
-    const int64_t overhang = side.rows > side.tile ? round_up(side.rows, side.tile) - side.rows : 0;
-    // The last step's share, where k ends within it.
-    const int64_t past_k = p.k > plan.tile_k ? round_up(p.k, plan.tile_k) - p.k : 0;
-    const double tail = (k_major ? own * cost::ring_cut_tail : cost::ring_tail_beyond * plan.tile_k / side.sharers) *
-                        static_cast<double>(past_k) / static_cast<double>(past_k + p.k);
-    return layout.panels * (cost::ring_box + own * (line + cut) + beyond * cost::ring_line_beyond + tail) +
-           static_cast<double>(overhang * plan.tile_k * side.bytes) / 128 *
-               (k_major ? cost::ring_overhang : cost::ring_overhang_across) / std::sqrt(ceil_div(side.rows, side.tile));
-  }
+  const double lines = staged_lines(p, side, layout);
+  // TMA takes longer over a line that straddles sectors or cache lines, or that the matrix does not fill.
+  const int64_t starts = (side.packed ? 128 : side.operand.ld * side.bytes) |
+                         (k_major || side.tile >= side.rows ? 0 : side.tile * side.bytes);
+  const double line = starts % 32 != 0            ? cost::ring_odd_line
+                      : starts % layout.span != 0 ? cost::ring_split_line
+                                                  : cost::ring_line;
+  const int64_t length = (k_major ? p.k : side.rows) * side.bytes;
+  const double cut = length < int64_t{layout.panels} * layout.span ? cost::ring_cut_line : 0;
+  const double own = lines / side.sharers;
+  const double beyond = std::max(0.0, box_lines(p, plan, needs, side) - own);
+  const int64_t overhang = side.rows > side.tile ? round_up(side.rows, side.tile) - side.rows : 0;
+  // The last step's share, where k ends within it.
+  const int64_t past_k = p.k > plan.tile_k ? round_up(p.k, plan.tile_k) - p.k : 0;
+  const double tail = (k_major ? own * cost::ring_cut_tail : cost::ring_tail_beyond * plan.tile_k / side.sharers) *
+                      static_cast<double>(past_k) / static_cast<double>(past_k + p.k);
+  return layout.panels * (cost::ring_box + own * (line + cut) + beyond * cost::ring_line_beyond + tail) +
+         static_cast<double>(overhang * plan.tile_k * side.bytes) / 128 *
+             (k_major ? cost::ring_overhang : cost::ring_overhang_across) / std::sqrt(ceil_div(side.rows, side.tile));
+}
+
+// Microseconds that the loader spends on one operand's part of a stage.
+double loader_us(const Problem& p, const Plan& plan, const Needs& needs, const Block& block, const Side& side) {
+  if (by_tma(side)) return tma_us(p, plan, needs, side);
+  const Swizzled layout = staged(p, plan, side);
+  const double lines = staged_lines(p, side, layout);
   const int64_t panels =
       side.k_major ? layout.panels : std::min<int64_t>(layout.panels, ceil_div(side.rows * side.bytes, layout.span));
   const double passes = static_cast<double>(panels) * layout.span / (side.operand.align * warpgroup);

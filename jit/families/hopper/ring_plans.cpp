@@ -85,6 +85,34 @@ void add_shared_loads(std::vector<Plan>& plans, const Problem& p, const Target& 
   }
 }
 
+// Adds to each plan its versions for lines that straddle sectors.
+void add_straddling(std::vector<Plan>& plans, const Problem& p, const Needs& needs) {
+  for (size_t i = 0, listed = plans.size(); i < listed; ++i) {
+    if (may_store_columns(p, plans[i])) plans.emplace_back(Plan(plans[i])).by_columns = 1;
+  }
+  for (size_t i = 0, listed = plans.size(); i < listed; ++i) {
+    const int worth = worth_copying(p, plans[i], needs);
+    for (int copy = 1; copy <= worth; ++copy) {
+      if ((copy & ~worth) == 0) plans.emplace_back(Plan(plans[i])).copy = copy;
+    }
+  }
+}
+
+// Gives a plan the likeliest split of K to fill the card.
+void split_to_fill(const Problem& p, const Target& target, Plan& plan) {
+  const int64_t tiles = tile_count(p, plan);
+  const int64_t finest = ceil_div(p.k, plan.tile_k) / least_steps(p);
+  const int64_t filling = target.units / tiles;
+  plan.in_cluster = filling >= 2 && (filling <= 12 || finest <= 32) ? 1 : 0;
+  if (plan.in_cluster != 0) {
+    plan.split_k = static_cast<int>(std::min({filling, finest, int64_t{most_in_cluster}}));
+    while (plan.split_k == 7 || (plan.split_k > 2 && tiles * plan.split_k > usable_units(target, plan, 1)))
+      --plan.split_k;
+  } else {
+    plan.split_k = static_cast<int>(std::min((filling >= 2 ? 1 : 3) * target.units / tiles, finest / 4));
+  }
+}
+
 }  // namespace
 
 void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan, const Needs& needs) {
@@ -116,16 +144,7 @@ void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& ta
   if (plan.by_columns != 0 || plan.copy != 0) add();
   plan.by_columns = plan.copy = 0;
   const bool shares_and_splits = may_share_and_split(p, target, plan, needs) && 5 * tiles > target.units;
-  const int64_t finest = steps / least_steps(p);
-  const int64_t filling = target.units / tiles;
-  plan.in_cluster = filling >= 2 && (filling <= 12 || finest <= 32) ? 1 : 0;
-  if (plan.in_cluster != 0) {
-    plan.split_k = static_cast<int>(std::min({filling, finest, int64_t{most_in_cluster}}));
-    while (plan.split_k == 7 || (plan.split_k > 2 && tiles * plan.split_k > usable_units(target, plan, 1)))
-      --plan.split_k;
-  } else {
-    plan.split_k = static_cast<int>(std::min((filling >= 2 ? 1 : 3) * target.units / tiles, finest / 4));
-  }
+  split_to_fill(p, target, plan);
   if (plan.split_k > 1) add();
   if (!shares_and_splits) return;
   const int sharers = 3 * tiles > target.units ? 4 : 2;
@@ -150,15 +169,7 @@ std::vector<Plan> ring_variants(const Problem& p, const Target& target, Plan pla
     if (may_share(p, target, plan, needs)) add_shared_loads(splits, p, target, plan);
     if (may_share_and_split(p, target, plan, needs)) add_shared_splits(splits, p, target, plan);
   }
-  for (size_t i = 0, listed = splits.size(); i < listed; ++i) {
-    if (may_store_columns(p, splits[i])) splits.emplace_back(Plan(splits[i])).by_columns = 1;
-  }
-  for (size_t i = 0, listed = splits.size(); i < listed; ++i) {
-    const int worth = worth_copying(p, splits[i], needs);
-    for (int copy = 1; copy <= worth; ++copy) {
-      if ((copy & ~worth) == 0) splits.emplace_back(Plan(splits[i])).copy = copy;
-    }
-  }
+  add_straddling(splits, p, needs);
   std::vector<Plan> plans;
   for (Plan& split : splits) {
     const Depths depths = ring_depths(p, split, needs);

@@ -67,6 +67,12 @@ gemmjit_counters counters_of(const ContextHandle& context) {
   return counters;
 }
 
+void check_right(Rig& rig, const ContextHandle& context, const gemmjit_problem& problem, int offset) {
+  Gemm gemm(rig.device(), problem, offset);
+  CHECK(gemm.run(context) == "");
+  CHECK(gemm.is_right());
+}
+
 Gemm::Gemm(Device& device, gemmjit_problem given, int offset)
     : problem(given), device_(device), offset_(offset), batch_(given.batched != 0 ? given.batch : 1) {
   gemmjit_problem& p = problem;

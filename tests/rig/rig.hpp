@@ -90,6 +90,9 @@ class Gemm {
   std::vector<Owned> memory_;
 };
 
+// Runs a Gemm on the rig's current device, and checks its result.
+void check_right(Rig& rig, const ContextHandle& context, const gemmjit_problem& problem, int offset = 0);
+
 // Defines two cases with one body, which is given `rig`: one in the simulator, and one on a real GPU.
 #define ON_ANY_GPU_AS(name, body)                                 \
   static void body(Rig& rig);                                     \

@@ -11,12 +11,6 @@ namespace {
 gemmjit_problem layer(int64_t n) { return {.m = 32, .n = n, .k = 64, .a_type = GEMMJIT_BF16, .op_a = GEMMJIT_OP_T}; }
 constexpr const char* layer_range = "m=32 n=1..12 k=64 type=bf16 d_type=f32 op=TN";
 
-void check_right(Rig& rig, const ContextHandle& context, const gemmjit_problem& problem, int offset = 0) {
-  Gemm gemm(rig.device(), problem, offset);
-  CHECK(gemm.run(context) == "");
-  CHECK(gemm.is_right());
-}
-
 }  // namespace
 
 ON_ANY_GPU("shapes that keep changing stop causing compiles, now and in a later process") {
@@ -80,7 +74,7 @@ TEST_CASE("in the background mode a kernel is not loaded while the GPU has work 
   if (!rig) return;
   Device& device = rig->device();
   if (device.target().vendor != Vendor::nvidia) {
-    MESSAGE("skipped: only NVIDIA's loads are put off");
+    MESSAGE("skipped: only NVIDIA's queue is watched");
     return;
   }
   const gemmjit_problem unseen{.m = 24, .n = 7, .k = 40, .a_type = GEMMJIT_BF16, .op_a = GEMMJIT_OP_T};

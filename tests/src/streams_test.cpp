@@ -134,12 +134,7 @@ TEST_CASE("each CUDA context gets its own module, also one that replaces another
   const auto create = reinterpret_cast<int (*)(void**, unsigned, int)>(dlsym(driver, "cuCtxCreate_v2"));
   const auto destroy = reinterpret_cast<int (*)(void*)>(dlsym(driver, "cuCtxDestroy_v2"));
   const ContextHandle context = rig->context();
-  const auto check_in = [&](const ContextHandle& own, const gemmjit_problem& problem) {
-    Gemm gemm(rig->device(), problem);
-    CHECK(gemm.run(own) == "");
-    CHECK(gemm.is_right());
-  };
-  const auto check = [&] { check_in(context, deep(*rig)); };
+  const auto check = [&] { check_right(*rig, context, deep(*rig)); };
   check();
   for (int round = 0; round < 2; ++round) {
     void* other = nullptr;
@@ -155,11 +150,11 @@ TEST_CASE("each CUDA context gets its own module, also one that replaces another
   const ContextHandle background = rig->context({.mode = GEMMJIT_MODE_BACKGROUND});
   void* other = nullptr;
   REQUIRE(create(&other, 0, 0) == 0);
-  check_in(background, {.m = 40, .n = 24, .k = 56, .a_type = GEMMJIT_BF16});
-  check_in(background, {.m = 520, .n = 264, .k = 392, .a_type = GEMMJIT_BF16});
+  check_right(*rig, background, {.m = 40, .n = 24, .k = 56, .a_type = GEMMJIT_BF16});
+  check_right(*rig, background, {.m = 520, .n = 264, .k = 392, .a_type = GEMMJIT_BF16});
   REQUIRE(destroy(other) == 0);
   gemmjit_wait(background.get());
-  check_in(background, {.m = 520, .n = 264, .k = 392, .a_type = GEMMJIT_BF16});
+  check_right(*rig, background, {.m = 520, .n = 264, .k = 392, .a_type = GEMMJIT_BF16});
 }
 
 }  // namespace gemmjit::testing

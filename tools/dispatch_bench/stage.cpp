@@ -75,6 +75,11 @@ gemmjit_problem Stage::problem(int64_t index) const {
           .stride_d = p.d.stride};
 }
 
+void Stage::call(const ContextHandle& context, int64_t index) const {
+  const gemmjit_problem called = problem(index);
+  check(gemmjit_gemm(context.get(), &called, &arguments_));
+}
+
 std::vector<gemmjit_problem> Stage::shuffled() const {
   std::vector<gemmjit_problem> problems(size());
   for (int64_t index = 0; index < size(); ++index) problems[index] = problem(index);

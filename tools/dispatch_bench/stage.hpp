@@ -34,6 +34,7 @@ class Stage {
   [[nodiscard]] int64_t size() const { return count(range_); }
   [[nodiscard]] std::vector<gemmjit_problem> shuffled() const;
 
+  void call(const ContextHandle& context, int64_t index) const;
   Device& device() { return runtime_->current(); }
   void synchronize() { device().synchronize(arguments_.stream); }
 

@@ -64,16 +64,12 @@ void warmed_sweep(const std::string& sizes) {
 void behind_a_queue() {
   Stage stage("m=16384 n=1..16384 k=16384");
   const ContextHandle context = stage.context(GEMMJIT_MODE_BACKGROUND);
-  const auto call = [&](int64_t index) {
-    const gemmjit_problem problem = stage.problem(index);
-    check(gemmjit_gemm(context.get(), &problem, &stage.arguments()));
-  };
-  call(stage.size() - 1);
+  stage.call(context, stage.size() - 1);
   check(gemmjit_wait(context.get()));
-  for (int i = 0; i < 250; ++i) call(stage.size() - 1);
+  for (int i = 0; i < 250; ++i) stage.call(context, stage.size() - 1);
   std::vector<double> us;
   for (int i = 0; i < 150; ++i) {
-    us.push_back(microseconds_of([&] { call(7); }));
+    us.push_back(microseconds_of([&] { stage.call(context, 7); }));
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   const double left = microseconds_of([&] { stage.synchronize(); });
@@ -86,17 +82,14 @@ void behind_a_queue() {
 void million_shapes() {
   Stage stage("m=8..800:8 n=1..100 k=8..800:8");
   const ContextHandle context = stage.context(GEMMJIT_MODE_BACKGROUND);
-  const auto call = [&](int64_t index) {
-    const gemmjit_problem problem = stage.problem(index);
-    check(gemmjit_gemm(context.get(), &problem, &stage.arguments()));
-  };
-  call(0);
+  stage.call(context, 0);
   stage.synchronize();
   const double before = peak_mib();
   constexpr int64_t scatter = 7919;  // a prime: every index comes once
   constexpr int64_t threads = 8;
   const auto share = [&](int64_t first) {
-    for (int64_t index = first; index < stage.size(); index += threads) call(index * scatter % stage.size());
+    for (int64_t index = first; index < stage.size(); index += threads)
+      stage.call(context, index * scatter % stage.size());
   };
   std::vector<std::future<void>> shares;
   for (int64_t first = 1; first <= threads; ++first) shares.push_back(std::async(std::launch::async, share, first));

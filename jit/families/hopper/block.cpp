@@ -22,11 +22,12 @@ int chunk_y(const Problem& p, const Plan& plan, int chunk_bytes) {
   return plan.swap == 0 && wide % widest == 32 ? 32 : widest;
 }
 
+int column_bytes(const Problem& p, const Plan& plan) { return plan.tile_m / plan.waves_m * size_of(p.d.type); }
+
 // What a consumer needs to store unaligned columns in aligned packets; 0 if it does not.
 int column_store_bytes(const Problem& p, const Plan& plan) {
-  const int column = plan.tile_m / plan.waves_m * size_of(p.d.type);
-  if (plan.split_k > 1 || (p.d.align == 16 && plan.by_columns == 0) || plan.swap == 0 || column > 512) return 0;
-  return 32 * (column + 16);
+  if ((p.d.align == 16 && plan.by_columns == 0) || !can_store_columns(p, plan)) return 0;
+  return 32 * (column_bytes(p, plan) + 16);
 }
 
 int store_bytes(const Problem& p, const Plan& plan, int buffer_bytes) {
@@ -69,6 +70,10 @@ bool share_registers(Block& block, const Problem& p, const Plan& plan, const Nee
 }  // namespace
 
 int sums_per_thread(const Plan& plan) { return plan.tile_m * plan.tile_n / (plan.waves_m * plan.waves_n * warpgroup); }
+
+bool can_store_columns(const Problem& p, const Plan& plan) {
+  return plan.split_k == 1 && plan.swap != 0 && column_bytes(p, plan) <= 512;
+}
 
 Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
   Block block{.consumers = plan.waves_m * plan.waves_n,

@@ -54,6 +54,9 @@ struct Block {
   int consumer_registers = 0;
 };
 
+// Whether templates/nvidia/column_store.cuh can serve the plan, whatever D's alignment.
+bool can_store_columns(const Problem& p, const Plan& plan);
+
 Block block_of(const Problem& p, const Plan& plan, const Needs& needs);
 
 // The depths of ring that fill half of a compute unit's shared memory (0 if two blocks would not fit), or all of it.

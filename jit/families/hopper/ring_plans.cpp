@@ -61,9 +61,7 @@ void add_shared_splits(std::vector<Plan>& plans, const Problem& p, const Target&
 
 // Where columns of D start in the middle of sectors, each of TMA's short lines writes parts of two.
 bool may_store_columns(const Problem& p, const Plan& plan) {
-  const int bytes = size_of(p.d.type);
-  return p.d.align == 16 && p.d.ld * bytes % 32 != 0 && plan.swap != 0 && plan.split_k == 1 && p.k <= 1024 &&
-         plan.tile_m / plan.waves_m * bytes <= 512;
+  return p.d.align == 16 && p.d.ld * size_of(p.d.type) % 32 != 0 && p.k <= 1024 && can_store_columns(p, plan);
 }
 
 // The operands whose lines straddle cache lines, which takes TMA up to three times as long.
@@ -143,10 +141,9 @@ void add_ring_plans(std::vector<Plan>& plans, const Problem& p, const Target& ta
   plan.copy = worth_copying(p, plan, needs);
   if (plan.by_columns != 0 || plan.copy != 0) add();
   plan.by_columns = plan.copy = 0;
-  const bool shares_and_splits = may_share_and_split(p, target, plan, needs) && 5 * tiles > target.units;
   split_to_fill(p, target, plan);
   if (plan.split_k > 1) add();
-  if (!shares_and_splits) return;
+  if (5 * tiles <= target.units || !may_share_and_split(p, target, plan, needs)) return;
   const int sharers = 3 * tiles > target.units ? 4 : 2;
   plan.in_cluster = 1;
   plan.cluster_n = p.n <= plan.tile_n ? 1 : plan.tile_m > plan.tile_n ? sharers : sharers / 2;

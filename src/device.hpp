@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -67,9 +68,13 @@ class Device {
 
   // NVIDIA's driver holds up every thread's launches while a load waits. So that one can be put off until the queue is
   // empty, each call leaves a mark on its stream while the queue has a watcher.
-  void count_watchers(int change) { watchers_ += change; }
+  void watch() {
+    std::call_once(marks_made_, [this] { make_marks(); });
+    ++watchers_;
+  }
+  void unwatch() { --watchers_; }
   void mark_if_watched(Stream stream) noexcept {
-    if (watchers_.load(std::memory_order_relaxed) == 0) return;
+    if (watchers_ == 0) return;
     ++watched_calls_;
     mark(stream);
   }
@@ -116,12 +121,14 @@ class Device {
   explicit Device(DeviceInfo info) : info_(std::move(info)) {}
 
  private:
+  virtual void make_marks() noexcept {}
   virtual void mark(Stream /*stream*/) noexcept {}
   virtual void begin_capture(Stream stream) = 0;
   virtual Owned end_capture(Stream stream) = 0;
   virtual void abandon_capture(Stream stream) noexcept = 0;
 
   DeviceInfo info_;
+  std::once_flag marks_made_;
   std::atomic<int> watchers_ = 0;
   std::atomic<uint64_t> watched_calls_ = 0;
 };

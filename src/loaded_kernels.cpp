@@ -82,11 +82,10 @@ bool LoadedKernels::fetch(const FetchRequest& request) {
 std::shared_ptr<Fetch> LoadedKernels::fetch_in_background(const FetchRequest& request) {
   const auto [listed, is_new] = enlist(request);
   if (!is_new) return listed;
-  const int watchers = request.patient ? 1 : 0;
-  request.device->count_watchers(watchers);
-  background_.run([this, watchers, fetch = listed] {
+  if (request.patient) request.device->watch();
+  background_.run([this, fetch = listed] {
     complete(*fetch);
-    fetch->request.device->count_watchers(-watchers);
+    if (fetch->request.patient) fetch->request.device->unwatch();
   });
   return listed;
 }

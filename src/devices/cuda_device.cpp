@@ -61,7 +61,6 @@ class CudaDevice final : public Device {
     api_.cuCtxGetCurrent(&context_);
     api_.cuCtxGetId(context_, &context_id_);
     const RelaxedCapture relaxed(api_);
-    for (CUevent& mark : marks_) api_.cuEventCreate(&mark, CU_EVENT_DISABLE_TIMING);
     const CUmemPoolProps properties{.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
                                     .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gpu}};
     if (api_.cuMemPoolCreate.attempt(&pool_, &properties) != CUDA_SUCCESS) {
@@ -254,6 +253,12 @@ class CudaDevice final : public Device {
                                 map.sizes.data(), map.strides.data(), map.box.data(), dense.data(),
                                 CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle(map.swizzle), l2_promotion(map.l2_promotion),
                                 CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  }
+
+  // One that cannot be made stays null, and counts as passed.
+  void make_marks() noexcept override {
+    const RelaxedCapture relaxed(api_);
+    for (CUevent& mark : marks_) api_.cuEventCreate.attempt(&mark, CU_EVENT_DISABLE_TIMING);
   }
 
   void mark(Stream stream) noexcept override {

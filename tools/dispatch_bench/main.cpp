@@ -24,13 +24,13 @@ constexpr std::array<Measurement, 10> measurements{{
     {"memory", million_shapes},
     {"look-up", look_up},
     {"call", whole_call},
-    {"n", [] { sweep(tokens, GEMMJIT_MODE_WAIT); }},
-    {"n-background", [] { sweep(tokens, GEMMJIT_MODE_BACKGROUND); }},
+    {"n", [] { sweep(tokens); }},
+    {"n-background", [] { background_sweep(tokens); }},
     {"n-warmed", [] { warmed_sweep(tokens); }},
     {"queue", behind_a_queue},
-    {"batch", [] { sweep("m=128 n=128 k=64 batch=1..4096", GEMMJIT_MODE_WAIT); }},
-    {"attention", [] { sweep("m=1..4096 n=m k=128", GEMMJIT_MODE_WAIT); }},
-    {"k", [] { sweep("m=1024 n=1024 k=1..4096", GEMMJIT_MODE_WAIT); }},
+    {"batch", [] { sweep("m=128 n=128 k=64 batch=1..4096"); }},
+    {"attention", [] { sweep("m=1..4096 n=m k=128"); }},
+    {"k", [] { sweep("m=1024 n=1024 k=1..4096"); }},
 }};
 
 }  // namespace

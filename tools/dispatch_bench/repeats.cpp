@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <barrier>
+#include <deque>
 #include <functional>
 #include <stdexcept>
 #include <thread>
@@ -33,6 +34,24 @@ double look_up_ns(Caller& caller, const std::vector<gemmjit_problem>& problems, 
     });
   }
   return quantile(passes, 0.5) * 1e3 / static_cast<double>(problems.size());
+}
+
+// One thread for each caller.
+void look_up_at_once(const Stage& stage, const std::vector<Caller*>& callers, std::string_view label) {
+  const std::vector<gemmjit_problem> problems = stage.shuffled();
+  std::vector<double> ns(callers.size());
+  std::barrier start(std::ssize(callers));
+  std::vector<std::jthread> threads;
+  threads.reserve(callers.size());
+  for (size_t i = 0; i < callers.size(); ++i) {
+    threads.emplace_back([&, i] {
+      start.arrive_and_wait();
+      ns[i] = look_up_ns(*callers[i], problems, stage.arguments());
+    });
+  }
+  threads.clear();
+  fmt::print("look-up among {} shapes, {}: {:.1f} ns (threads from {:.1f} to {:.1f} ns)\n", problems.size(), label,
+             quantile(ns, 0.5), quantile(ns, 0), quantile(ns, 1));
 }
 
 // Bursts are short enough never to fill the GPU's queue.
@@ -75,26 +94,20 @@ void look_up() {
   Options options = Options::from_environment();
   options.supply.cache = stage.cache();
   options.mode = Mode::wait;
-  const auto caller = std::make_unique<Caller>(options);
   check(gemmjit_warm(stage.context(GEMMJIT_MODE_WAIT).get(), stage.line().c_str()));
-  const std::vector<gemmjit_problem> problems = stage.shuffled();
-  for (int64_t index = 0; index < stage.size(); ++index) caller->gemm(stage.problem(index), stage.arguments());
-  stage.synchronize();
-  for (const int count : {1, 8}) {
-    std::vector<double> ns(count);
-    std::barrier start(count);
-    std::vector<std::jthread> threads;
-    threads.reserve(count);
-    for (double& own : ns) {
-      threads.emplace_back([&] {
-        start.arrive_and_wait();
-        own = look_up_ns(*caller, problems, stage.arguments());
-      });
-    }
-    threads.clear();
-    fmt::print("look-up among {} shapes, {} threads: {:.1f} ns (slowest thread {:.1f} ns)\n", problems.size(), count,
-               quantile(ns, 0.5), quantile(ns, 1));
+  constexpr size_t threads = 8;
+  std::deque<Caller> callers;
+  std::vector<Caller*> apart;
+  while (callers.size() < threads) {
+    Caller& caller = callers.emplace_back(options);
+    for (int64_t index = 0; index < stage.size(); ++index) caller.gemm(stage.problem(index), stage.arguments());
+    apart.push_back(&caller);
   }
+  stage.synchronize();
+  look_up_at_once(stage, {apart[0]}, "1 thread");
+  look_up_at_once(stage, std::vector(threads, apart[0]), "8 threads in one context");
+  // These share nothing, so what they lose against one thread is the machine's doing: shared cores, or a lower clock.
+  look_up_at_once(stage, apart, "8 threads with a context each");
 }
 
 void whole_call() {

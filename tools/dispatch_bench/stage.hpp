@@ -57,7 +57,8 @@ double microseconds_of(const Work& work) {
 double quantile(std::vector<double> values, double share);
 
 // The measurements. Each prints its own lines.
-void sweep(const std::string& sizes, gemmjit_mode mode);
+void sweep(const std::string& sizes);
+void background_sweep(const std::string& sizes);
 void warmed_sweep(const std::string& sizes);
 void behind_a_queue();
 void million_shapes();

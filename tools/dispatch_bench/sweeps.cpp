@@ -48,9 +48,17 @@ double peak_mib() {
 
 }  // namespace
 
-void sweep(const std::string& sizes, gemmjit_mode mode) {
+void sweep(const std::string& sizes) {
   Stage stage(sizes);
-  run_sweep(stage, mode, "cold", std::chrono::milliseconds(mode == GEMMJIT_MODE_BACKGROUND ? 10 : 0));
+  run_sweep(stage, GEMMJIT_MODE_WAIT, "cold", {});
+}
+
+void background_sweep(const std::string& sizes) {
+  for (const int pause_ms : {10, 0}) {
+    Stage stage(sizes);
+    run_sweep(stage, GEMMJIT_MODE_BACKGROUND, pause_ms > 0 ? "cold, with pauses" : "cold, with no pause",
+              std::chrono::milliseconds(pause_ms));
+  }
 }
 
 void warmed_sweep(const std::string& sizes) {

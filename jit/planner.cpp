@@ -72,10 +72,10 @@ Plan invariant_anchor(Problem problem, const Target& target) {
   return anchor;
 }
 
+}  // namespace
+
 // Integer sums are the same in any order.
 bool keeps_order(const Problem& problem) { return problem.batch_invariant && accumulator(problem) != Type::i32; }
-
-}  // namespace
 
 bool adds_alike(const Plan& first, const Plan& second) {
   const auto order = [](const Plan& plan) {

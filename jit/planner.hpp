@@ -25,6 +25,9 @@ std::string_view refusal(const Problem& problem, const Target& target, const Pla
 // Whether two plans add each element's products in the same order, and so give the same bits.
 bool adds_alike(const Plan& first, const Plan& second);
 
+// Whether all of a problem's plans have to add alike.
+bool keeps_order(const Problem& problem);
+
 // These two need a plan that is not refused.
 Estimate estimate(const Problem& problem, const Target& target, const Plan& plan);
 Schedule schedule(const Problem& problem, const Target& target, const Plan& plan);

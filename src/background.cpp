@@ -1,8 +1,8 @@
 #include "src/background.hpp"
 
-#include <csignal>
 #include <system_error>
-#include <thread>
+
+#include "jit/compile/quiet_thread.hpp"
 
 namespace gemmjit {
 
@@ -13,20 +13,11 @@ void Background::run(std::function<void()> task) {
     if (threads_ >= most_threads_) return;
     ++threads_;
   }
-  // A thread inherits the mask, and the application's signals are not for ours.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&all, fault);
-  pthread_sigmask(SIG_BLOCK, &all, &before);
-  bool started = true;
   try {
-    std::thread([this] { work(); }).detach();
+    quiet_thread([this] { work(); }).detach();
   } catch (const std::system_error&) {
-    started = false;
+    work();
   }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (!started) work();
 }
 
 void Background::work() {

@@ -7,6 +7,7 @@
 #include "jit/error.hpp"
 #include "jit/planner.hpp"
 #include "jit/problem_text.hpp"
+#include "src/cover.hpp"
 #include "src/dispatch.hpp"
 #include "src/process.hpp"
 
@@ -152,7 +153,9 @@ std::vector<std::string> Context::precompile(std::span<const KernelSpec> specs,
 
 void Context::warm(const ProblemRange& range) {
   Device& gpu = device();
-  const std::vector<KernelSpec> specs = state_->supply.cover(range, gpu.target());
+  const std::vector<KernelSpec> specs =
+      kernels_to_warm(range, gpu.target(), state_->supply,
+                      [&](const KernelSpec& spec) { return state_->kernels.is_loaded(gpu, spec); });
   for (const KernelSpec& spec : specs) state_->dispatch.start(gpu, spec);
   if (state_->options.mode == Mode::background) return;
   for (const KernelSpec& spec : specs) state_->dispatch.prepare(gpu, spec);

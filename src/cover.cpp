@@ -130,4 +130,52 @@ Cover cover_wishes(const std::vector<Wish>& wishes, const Target& target, Kernel
   return cover;
 }
 
+bool Holdings::note_if_held(const KernelSpec& spec, Service& service) {
+  const auto [answer, fresh] = answers_.try_emplace(name_in(spec, spec.form));
+  if (fresh) answer->second = ask_(spec);
+  if (answer->second) service.held.try_emplace(answer->first, spec);
+  return answer->second;
+}
+
+Holdings::Service Holdings::service(const Covering& kernel, const std::vector<Wish>& wishes) {
+  Service service;
+  if (note_if_held(kernel.spec, service)) return service;
+  const Target& target = kernel.spec.target;
+  for (const Member& member : kernel.members) {
+    const Wish& wish = wishes[member.wish];
+    const Problem problem = wish.at(member.index);
+    const Plan plan = wish.plan ? *wish.plan : supply_.plan(problem, target);
+    const auto held = [&](Form form) { return note_if_held({problem, target, plan, form}, service); };
+    // The exact form comes last, since each problem's takes a look of its own.
+    if (wish.form || !(held(Form::open_n) || held(Form::open) || held(Form::exact))) {
+      service.unserved = member;
+      break;
+    }
+  }
+  return service;
+}
+
+std::vector<KernelSpec> kernels_to_warm(const ProblemRange& range, const Target& target, KernelSupply& supply,
+                                        const std::function<bool(const KernelSpec&)>& is_loaded) {
+  const std::vector<Wish> wishes{{.range = range}};
+  const Cover cover = cover_wishes(wishes, target, supply);
+  if (!cover.refused.empty()) throw Error(Cause::unsupported, cover.refused.at(0));
+  supply.record_request(range, target);
+  Holdings holdings(supply, [&](const KernelSpec& spec) {
+    return is_loaded(spec) || supply.holds(spec, KernelSupply::From::any_compiler);
+  });
+  std::vector<KernelSpec> specs;
+  for (const Covering& kernel : cover.kernels) {
+    const Holdings::Service service = holdings.service(kernel, wishes);
+    if (service.unserved) {
+      // The same kernel, but an error then names a problem that has none.
+      const Problem problem = nth(range, service.unserved->index);
+      specs.push_back({problem, target, supply.plan(problem, target), kernel.spec.form});
+    } else {
+      for (const auto& [name, spec] : service.held) specs.push_back(spec);
+    }
+  }
+  return specs;
+}
+
 }  // namespace gemmjit

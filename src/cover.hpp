@@ -1,6 +1,7 @@
 // Chooses the kernels to compile ahead of time: exact ones for a few problems, and a few open ones for many.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "src/kernel_supply.hpp"
@@ -38,5 +39,31 @@ struct Cover {
 };
 
 Cover cover_wishes(const std::vector<Wish>& wishes, const Target& target, KernelSupply& supply);
+
+// A call takes any form of its plan, so a kernel is needed only if one of its problems has none.
+class Holdings {
+ public:
+  // `holds` is asked once about each kernel. They must all be for one target.
+  Holdings(KernelSupply& supply, std::function<bool(const KernelSpec&)> holds)
+      : supply_(supply), ask_(std::move(holds)) {}
+
+  struct Service {
+    std::map<std::string, KernelSpec> held;  // by name: those that serve the members before `unserved`
+    std::optional<Member> unserved;
+  };
+  Service service(const Covering& kernel, const std::vector<Wish>& wishes);
+
+ private:
+  bool note_if_held(const KernelSpec& spec, Service& service);
+
+  KernelSupply& supply_;
+  std::function<bool(const KernelSpec&)> ask_;
+  std::map<std::string, bool> answers_;  // by name
+};
+
+// The few kernels that serve every problem of a range: those that are loaded or stored, and else those to compile. The
+// range is recorded in the cache as asked for.
+std::vector<KernelSpec> kernels_to_warm(const ProblemRange& range, const Target& target, KernelSupply& supply,
+                                        const std::function<bool(const KernelSpec&)>& is_loaded);
 
 }  // namespace gemmjit

@@ -106,13 +106,17 @@ Prepared Dispatch::wait_for(Device& device, KernelSpec spec) {
 Prepared Dispatch::serve_meanwhile(Device& device, const KernelSpec& spec) {
   std::optional<Prepared> stand_in = loaded_stand_in(device, spec);
   if (!stand_in) {
+    // This call has to wait. It also gets the general kernel, which spares later calls of its kind the same.
     const Stopwatch waiting(wait_ns_);
+    const std::optional<KernelSpec> general = general_kernel(spec);
+    if (general && !kernels_.pending(device, *general)) first_stored(device, {*general});
+    // A hit compiles nothing, not even that.
     if (auto stored = stored_form(device, spec)) return std::move(*stored);
-    // This call has to wait. It waits for a kernel that will spare later calls of its kind the same.
-    if (const auto general = general_kernel(spec.problem, spec.target)) {
-      const auto fetch = kernels_.fetch_in_background({.device = &device, .spec = *general});
-      start_any_form(device, spec);
-      kernels_.wait(*fetch);
+    stand_in = loaded_or_stored_stand_in(device, spec);
+    if (general && stand_in) {
+      kernels_.fetch_in_background({.device = &device, .spec = *general, .patient = true});
+    } else if (general) {
+      kernels_.fetch({.device = &device, .spec = *general});
       stand_in = loaded_stand_in(device, spec);
     }
   }
@@ -132,8 +136,7 @@ Prepared Dispatch::serve_from_cache(Device& device, const KernelSpec& spec) {
   const Stopwatch waiting(wait_ns_);
   if (auto stored = stored_form(device, spec)) return std::move(*stored);
   if (auto twin = open_twin(device, spec, Form::open)) return std::move(*twin);
-  std::optional<Prepared> stand_in = loaded_stand_in(device, spec);
-  if (!stand_in) stand_in = stored_stand_in(device, spec);
+  std::optional<Prepared> stand_in = loaded_or_stored_stand_in(device, spec);
   if (!stand_in) throw not_cached(spec);
   warn_once(
       fmt::format("a slower kernel serves a problem whose own is not cached. To add it: gemmjit warm --target {} "
@@ -164,13 +167,13 @@ std::optional<Prepared> Dispatch::open_twin(Device& device, const KernelSpec& sp
 }
 
 std::optional<Prepared> Dispatch::loaded_stand_in(Device& device, const KernelSpec& spec) {
-  const std::vector<KernelSpec> able = stand_ins(spec.problem, spec.target, kernels_.open_kernels(device));
+  const std::vector<KernelSpec> able = stand_ins(spec, kernels_.open_kernels(device));
   return able.empty() ? std::nullopt : kernels_.bind(device, able.front());
 }
 
-std::optional<Prepared> Dispatch::stored_stand_in(Device& device, const KernelSpec& spec) {
-  const std::vector<KernelSpec> stored = supply_.stored_open_kernels(spec.problem, spec.target);
-  return first_stored(device, stand_ins(spec.problem, spec.target, stored));
+std::optional<Prepared> Dispatch::loaded_or_stored_stand_in(Device& device, const KernelSpec& spec) {
+  if (auto loaded = loaded_stand_in(device, spec)) return loaded;
+  return first_stored(device, stand_ins(spec, supply_.stored_open_kernels(spec.problem, spec.target)));
 }
 
 std::optional<Prepared> Dispatch::first_stored(Device& device, const std::vector<KernelSpec>& specs) {

@@ -17,7 +17,6 @@
 #include "jit/planner.hpp"
 #include "jit/problem_text.hpp"
 #include "jit/words.hpp"
-#include "src/cover.hpp"
 #include "src/kernel_supply_records.hpp"
 #include "src/options.hpp"
 
@@ -268,18 +267,11 @@ std::vector<KernelSpec> KernelSupply::stored_open_kernels(const Problem& problem
   return kernels;
 }
 
-std::vector<KernelSpec> KernelSupply::cover(const ProblemRange& range, const Target& target) {
-  const Cover found = cover_wishes({{.range = range}}, target, *this);
-  if (!found.refused.empty()) throw Error(Cause::unsupported, found.refused.at(0));
-  if (!state_->off) {
-    state_->tiers.try_write([&](cache::Store& store) {
-      store.merge(cache::Request{to_string(range), to_string(target)});
-    });
-  }
-  std::vector<KernelSpec> kernels;
-  kernels.reserve(found.kernels.size());
-  for (const Covering& kernel : found.kernels) kernels.push_back(kernel.spec);
-  return kernels;
+void KernelSupply::record_request(const ProblemRange& range, const Target& target) {
+  if (state_->off) return;
+  state_->tiers.try_write([&](cache::Store& store) {
+    store.merge(cache::Request{to_string(range), to_string(target)});
+  });
 }
 
 std::string KernelSupply::describe_miss(const Problem& problem, const Target& target) {

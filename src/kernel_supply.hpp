@@ -77,8 +77,8 @@ class KernelSupply {
   // architecture and type of A, each with the problem that it was compiled for.
   std::vector<KernelSpec> stored_open_kernels(const Problem& problem, const Target& target);
 
-  // The few kernels that serve every problem of a range, which is also recorded in the cache as asked for.
-  std::vector<KernelSpec> cover(const ProblemRange& range, const Target& target);
+  // Notes in the cache that a range was asked for, so that it can be warmed again after an upgrade.
+  void record_request(const ProblemRange& range, const Target& target);
 
   // A sentence for an error on a miss: which caches were read, and what they hold instead.
   std::string describe_miss(const Problem& problem, const Target& target);

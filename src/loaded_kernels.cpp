@@ -34,6 +34,12 @@ std::optional<Prepared> LoadedKernels::bind(Device& device, const KernelSpec& sp
   return prepared;
 }
 
+bool LoadedKernels::is_loaded(Device& device, const KernelSpec& spec) {
+  const Key key = key_of(device, spec);
+  const std::lock_guard lock(mutex_);
+  return kernels_.contains(key);
+}
+
 Function LoadedKernels::function(const Key& key, Kernel& kernel, const Launch& launch) {
   std::unique_lock lock(mutex_);
   if (const auto known = kernel.functions.find(launch.suffix); known != kernel.functions.end()) return known->second;
@@ -55,14 +61,14 @@ std::shared_ptr<Fetch> LoadedKernels::pending(Device& device, const KernelSpec& 
   return found != fetches_.end() ? found->second : nullptr;
 }
 
-// Also says whether the fetch is new, and so the caller's to carry out.
+// Also says whether the fetch is new.
 std::pair<std::shared_ptr<Fetch>, bool> LoadedKernels::enlist(const FetchRequest& request) {
   Key key = key_of(*request.device, request.spec);
   auto fresh = std::make_shared<Fetch>();
   fresh->request = request;
   const std::lock_guard lock(mutex_);
   if (kernels_.contains(key)) {
-    fresh->done = true;
+    fresh->begun = fresh->done = true;
     return {fresh, false};
   }
   const auto [listed, is_new] = fetches_.emplace(std::move(key), fresh);
@@ -72,7 +78,6 @@ std::pair<std::shared_ptr<Fetch>, bool> LoadedKernels::enlist(const FetchRequest
 bool LoadedKernels::fetch(const FetchRequest& request) {
   for (;;) {
     const auto [listed, is_new] = enlist(request);
-    if (is_new) complete(*listed);
     wait(*listed);
     // Another thread's miss says nothing if that thread asked for less.
     if (is_new || !listed->missed) return !listed->missed;
@@ -84,7 +89,7 @@ std::shared_ptr<Fetch> LoadedKernels::fetch_in_background(const FetchRequest& re
   if (!is_new) return listed;
   if (request.patient) request.device->watch();
   background_.run([this, fetch = listed] {
-    complete(*fetch);
+    complete(*fetch, fetch->request.patient);
     if (fetch->request.patient) fetch->request.device->unwatch();
   });
   return listed;
@@ -104,7 +109,7 @@ void LoadedKernels::wait_for_lull(Device& device) {
   }
 }
 
-bool LoadedKernels::load(const FetchRequest& request) {
+bool LoadedKernels::load(const FetchRequest& request, bool patient) {
   const auto end_if_stopped = [this] {
     if (stopped_) throw Error(Cause::compiler, "the context is shutting down");
   };
@@ -115,7 +120,7 @@ bool LoadedKernels::load(const FetchRequest& request) {
   Kernel kernel;
   // The functions are looked up here so that code which lacks one counts as unloadable, and is compiled again.
   const Loader loader = [&](const std::string& name, const std::string& code) {
-    if (request.patient) wait_for_lull(device);
+    if (patient) wait_for_lull(device);
     if (stopped_) return;  // to throw would say that the code is bad
     kernel = {.module = device.load(code)};
     for (const Launch& launch : schedule(spec.problem, spec.target, spec.plan).launches) {
@@ -145,9 +150,10 @@ bool LoadedKernels::load(const FetchRequest& request) {
   return true;
 }
 
-void LoadedKernels::complete(Fetch& fetch) {
+void LoadedKernels::complete(Fetch& fetch, bool patient) {
+  if (fetch.begun.exchange(true)) return;
   try {
-    fetch.missed = !load(fetch.request);
+    fetch.missed = !load(fetch.request, patient);
   } catch (...) {
     fetch.error = std::current_exception();
   }
@@ -158,11 +164,14 @@ void LoadedKernels::complete(Fetch& fetch) {
   fetched_.notify_all();
 }
 
-void LoadedKernels::wait(const Fetch& fetch) {
+void LoadedKernels::wait(Fetch& fetch) {
+  complete(fetch, false);
   std::unique_lock lock(mutex_);
-  ++waiting_;
-  fetched_.wait(lock, [&] { return fetch.done.load(); });
-  --waiting_;
+  if (!fetch.done) {
+    ++waiting_;
+    fetched_.wait(lock, [&] { return fetch.done.load(); });
+    --waiting_;
+  }
   if (!fetch.error) return;
   std::erase_if(fetches_, [&](const auto& listed) { return listed.second.get() == &fetch; });
   std::rethrow_exception(fetch.error);

@@ -28,6 +28,7 @@ struct FetchRequest {
 // The work of getting one kernel from disk or from the compiler.
 struct Fetch {
   FetchRequest request;
+  std::atomic<bool> begun = false;
   bool missed = false;  // it is not on disk, and was not to be compiled
   std::exception_ptr error;
   std::atomic<bool> done = false;  // the two above are valid from then on
@@ -41,6 +42,7 @@ class LoadedKernels {
 
   // The spec's problem bound to its kernel, if that is loaded.
   std::optional<Prepared> bind(Device& device, const KernelSpec& spec);
+  bool is_loaded(Device& device, const KernelSpec& spec);
 
   // What the device's open kernels were compiled for.
   std::vector<KernelSpec> open_kernels(Device& device);
@@ -54,8 +56,9 @@ class LoadedKernels {
   // Returns the fetch to watch, which may be an earlier one.
   std::shared_ptr<Fetch> fetch_in_background(const FetchRequest& request);
 
-  // Throws the fetch's error, and forgets it, so that the next request tries again.
-  void wait(const Fetch& fetch);
+  // Carries the fetch out if no thread has begun it, so as not to wait for those ahead of it. Throws its error, and
+  // forgets that, so that the next request tries again.
+  void wait(Fetch& fetch);
   void wait_for_all();
 
   // Cancels the compiler if the background is using it, and waits for the background to end.
@@ -74,8 +77,8 @@ class LoadedKernels {
   static Key key_of(Device& device, const KernelSpec& spec);
   std::pair<std::shared_ptr<Fetch>, bool> enlist(const FetchRequest& request);
   void wait_for_lull(Device& device);
-  bool load(const FetchRequest& request);
-  void complete(Fetch& fetch);
+  bool load(const FetchRequest& request, bool patient);
+  void complete(Fetch& fetch, bool patient);
   Function function(const Key& key, Kernel& kernel, const Launch& launch);
 
   KernelSupply& supply_;

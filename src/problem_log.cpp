@@ -6,6 +6,7 @@
 
 #include <array>
 #include <chrono>
+#include <filesystem>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -26,6 +27,9 @@ bool lock_briefly(int file) {
 }
 
 }  // namespace
+
+ProblemLog::ProblemLog(const std::string& path, std::function<void(const std::string&)> warn)
+    : path_(std::filesystem::absolute(path)), warn_(std::move(warn)) {}
 
 size_t ProblemLog::Seen::slot_of(uint64_t hash) const {
   size_t slot = (hash >> 1) % slots_.size();

@@ -12,8 +12,7 @@ namespace gemmjit {
 // A text file that gets each distinct line once, from any number of processes. If it cannot be written, it warns once.
 class ProblemLog {
  public:
-  ProblemLog(std::string path, std::function<void(const std::string&)> warn)
-      : path_(std::move(path)), warn_(std::move(warn)) {}
+  ProblemLog(const std::string& path, std::function<void(const std::string&)> warn);
 
   void record(const std::string& line);
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <tuple>
 
+#include "jit/error.hpp"
 #include "jit/planner.hpp"
 #include "src/shape_history.hpp"
 
@@ -12,7 +14,8 @@ namespace {
 
 constexpr std::array operands{&Problem::a, &Problem::b, &Problem::c, &Problem::d};
 
-std::optional<KernelSpec> restate(Problem problem, const Target& target, const KernelSpec& kernel) {
+std::optional<KernelSpec> restate(const KernelSpec& own, const KernelSpec& kernel) {
+  Problem problem = own.problem;
   if (kind_of(problem) != kind_of(kernel.problem)) return std::nullopt;
   // A kernel serves operands that are better aligned than it expects.
   for (const auto operand : operands) {
@@ -20,8 +23,10 @@ std::optional<KernelSpec> restate(Problem problem, const Target& target, const K
     (problem.*operand).align = (kernel.problem.*operand).align;
   }
   if (kernel.form == Form::open_n && weight_of(problem) != weight_of(kernel.problem)) return std::nullopt;
-  if (!refusal(problem, target, kernel.plan).empty()) return std::nullopt;
-  return KernelSpec{problem, target, kernel.plan, kernel.form};
+  // The planner's `refusal` would work out the order to keep anew for each kernel.
+  if (keeps_order(problem) && !adds_alike(kernel.plan, own.plan)) return std::nullopt;
+  if (!kernel.plan.family->refusal(problem, own.target, kernel.plan).empty()) return std::nullopt;
+  return KernelSpec{problem, own.target, kernel.plan, kernel.form};
 }
 
 // How much slower a twin may be, by the cost model, for a weight that has so many open kernels.
@@ -29,11 +34,11 @@ double allowance(double kernels) { return std::min(1.05 + 0.0015 * kernels * ker
 
 }  // namespace
 
-std::vector<KernelSpec> stand_ins(const Problem& problem, const Target& target, std::span<const KernelSpec> kernels) {
+std::vector<KernelSpec> stand_ins(const KernelSpec& own, std::span<const KernelSpec> kernels) {
   std::multimap<double, KernelSpec> by_time;
   for (const KernelSpec& kernel : kernels) {
-    if (const auto spec = restate(problem, target, kernel)) {
-      by_time.emplace(estimate(spec->problem, target, spec->plan).us, *spec);
+    if (const auto spec = restate(own, kernel)) {
+      by_time.emplace(estimate(spec->problem, spec->target, spec->plan).us, *spec);
     }
   }
   std::vector<KernelSpec> specs;
@@ -55,28 +60,30 @@ std::vector<KernelSpec> twins(const KernelSpec& spec, std::span<const KernelSpec
     if (kernel.form <= widest && adds_alike(kernel.plan, spec.plan)) alike.push_back(kernel);
   }
   const double most_us = allowance(of_weight) * estimate(spec.problem, spec.target, spec.plan).us;
-  std::vector<KernelSpec> able = stand_ins(spec.problem, spec.target, alike);
+  std::vector<KernelSpec> able = stand_ins(spec, alike);
   std::erase_if(able, [&](const KernelSpec& twin) {
     return twin.problem != spec.problem || estimate(twin.problem, twin.target, twin.plan).us > most_us;
   });
   return able;
 }
 
-std::optional<KernelSpec> general_kernel(const Problem& problem, const Target& target) {
-  // Its bits depend on m and k, and a plan that suits other sizes would add in another order.
-  if (problem.batch_invariant) return std::nullopt;
-  Problem general = kind_of(problem);
+std::optional<KernelSpec> general_kernel(const KernelSpec& own) try {
+  Problem general = kind_of(own.problem);
   general.m = general.n = general.k = 1023;
   general.batch = 1;
+  // The order to keep depends on m and k.
+  if (keeps_order(general)) std::tie(general.m, general.k) = std::tie(own.problem.m, own.problem.k);
   for (const auto operand : operands) (general.*operand).align = size_of((general.*operand).type);
   general = canonical(general);
-  for (const Candidate& candidate : candidates(general, target)) {
+  for (const Candidate& candidate : candidates(general, own.target)) {
     // One that needs scratch memory would be refused for large problems.
-    if (candidate.plan.split_k > 1 || schedule(general, target, candidate.plan).scratch_bytes > 0) continue;
-    KernelSpec spec{general, target, candidate.plan, Form::open};
-    if (restate(problem, target, spec)) return spec;
+    if (candidate.plan.split_k > 1 || schedule(general, own.target, candidate.plan).scratch_bytes > 0) continue;
+    KernelSpec spec{general, own.target, candidate.plan, Form::open};
+    if (restate(own, spec)) return spec;
   }
   return std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;  // no plan keeps that order for so many columns
 }
 
 }  // namespace gemmjit

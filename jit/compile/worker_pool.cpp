@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "jit/compile/quiet_thread.hpp"
+
 namespace gemmjit {
 
 WorkerPool::~WorkerPool() {
@@ -36,7 +38,7 @@ void WorkerPool::release(std::unique_ptr<WorkerProcess> worker, std::chrono::mil
   idle_.push_back({std::move(worker), std::chrono::steady_clock::now() + keep});
   if (retiring_) return;
   if (retirer_.joinable()) retirer_.join();
-  retirer_ = std::thread([this] { retire_idle_workers(); });
+  retirer_ = quiet_thread([this] { retire_idle_workers(); });
   retiring_ = true;
 }
 

@@ -1,8 +1,7 @@
 // One AMD GPU as a Device.
 #include <array>
 #include <atomic>
-#include <forward_list>
-#include <mutex>
+#include <tuple>
 
 #include "src/devices/hip_api.hpp"
 
@@ -37,13 +36,12 @@ class HipDevice final : public Device {
   void make_current() override { api_.hipSetDevice(info().ordinal); }
 
   Module load(std::string_view code) override {
-    // The runtime keeps a pointer into the image.
-    std::forward_list<std::string> image{std::string(code)};
+    // The runtime keeps a pointer into the image, and the module outlives this device.
+    auto image = std::make_unique<std::string>(code);
     const RelaxedCapture relaxed(api_);
     hipModule_t module = nullptr;
-    api_.hipModuleLoadData(&module, image.front().data());
-    const std::lock_guard lock(images_mutex_);
-    images_.splice_after(images_.before_begin(), image);
+    api_.hipModuleLoadData(&module, image->data());
+    std::ignore = image.release();
     return module;
   }
 
@@ -219,8 +217,6 @@ class HipDevice final : public Device {
   const Api& api_;
   bool graphs_own_memory_;
   std::atomic<hipMemPool_t> pool_ = nullptr;
-  std::mutex images_mutex_;
-  std::forward_list<std::string> images_;
 };
 
 }  // namespace

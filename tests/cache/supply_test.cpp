@@ -201,5 +201,7 @@ TEST_CASE("a few problems get exact kernels, and a series or a range gets open o
     }
     CHECK(served == 300);
   }
-  CHECK(contains(failure_of([&] { supply.cover(parse_range("m=1..9999 n=1..9999 k=8"), test_target()); }), "a step"));
+  CHECK(
+      contains(failure_of([&] { kernels_to_warm(parse_range("m=1..9999 n=1..9999 k=8"), test_target(), supply, {}); }),
+               "a step"));
 }

@@ -37,6 +37,11 @@ size_t kernels_for(const char* line, const Target& target) {
 
 Problem shape(int64_t m, int64_t n) { return canonical({.m = m, .n = n, .k = 64}); }
 
+KernelSpec planned(const std::string& line, const Target& target) {
+  const Problem problem = parse_problem(line);
+  return {problem, target, choose_plan(problem, target)};
+}
+
 }  // namespace
 
 TEST_CASE("three shapes of a weight are exact, and sixteen weights of a kind") {
@@ -65,16 +70,37 @@ TEST_CASE("the general kernel stands in for any sizes and alignments of its kind
   for (const std::string name : {"h100", "mi300x", "gfx1031@20"}) {
     CAPTURE(name);
     const Target target = parse_target(name);
-    const auto general = general_kernel(parse_problem("m=4096 n=8 k=4096 type=bf16 op=TN"), target);
+    const auto general = general_kernel(planned("m=4096 n=8 k=4096 type=bf16 op=TN", target));
     REQUIRE(general.has_value());
     const auto serves = [&](const char* line) {
-      return !stand_ins(parse_problem(line), target, std::span(&*general, 1)).empty();
+      return !stand_ins(planned(line, target), std::span(&*general, 1)).empty();
     };
     CHECK(serves("m=1 n=1 k=8 type=bf16 op=TN"));
     CHECK(serves("m=8192 n=8192 k=8192 type=bf16 op=TN"));
     CHECK(serves("m=33 n=65 k=127 batch=9 type=bf16 op=TN align=2"));
     CHECK(!serves("m=64 n=64 k=64 type=bf16 op=NN"));
     CHECK(!serves("m=64 n=64 k=64 type=bf16 op=TN activation=relu"));
+  }
+}
+
+TEST_CASE("with batch_invariant the general kernel keeps the weight's order, and one that does not is no stand-in") {
+  for (const std::string name : {"h100", "mi300x", "gfx1100"}) {
+    const Target target = parse_target(name);
+    for (const std::string weight : {"m=4096 k=4096 type=bf16", "m=40 k=24 type=f16", "m=768 k=3072 type=f32"}) {
+      INFO(weight, " on ", name);
+      const auto own = [&](int n) {
+        return planned(weight + " op=TN batch_invariant=1 n=" + std::to_string(n), target);
+      };
+      const auto general = general_kernel(own(8));
+      REQUIRE(general.has_value());
+      KernelSpec split = *general;
+      split.plan.split_k = 2;
+      for (const int n : {1, 77, 8192}) {
+        const std::vector<KernelSpec> able = stand_ins(own(n), std::vector{split, *general});
+        REQUIRE(able.size() == 1);
+        CHECK(refusal(able[0].problem, target, able[0].plan).empty());
+      }
+    }
   }
 }
 

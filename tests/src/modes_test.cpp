@@ -36,6 +36,80 @@ ON_ANY_GPU("after a range is warmed, no mode compiles or warns") {
   CHECK(rig.warnings().empty());
 }
 
+TEST_CASE("warming takes whichever forms are loaded or stored, and a miss names a problem that has none") {
+  Rig rig;
+  const auto warm = [&](const ContextHandle& context, const std::string& columns) {
+    return gemmjit_warm(context.get(), ("m=32 k=64 type=bf16 d_type=f32 op=TN n=" + columns).c_str());
+  };
+  for (const char* cache : {"off", static_cast<const char*>(nullptr)}) {
+    const ContextHandle context = rig.context({.cache = cache});
+    REQUIRE(warm(context, "1..20") == GEMMJIT_SUCCESS);
+    const uint64_t compiles = counters_of(context).compiles;
+    CHECK(warm(context, "1..8") == GEMMJIT_SUCCESS);
+    CHECK(counters_of(context).compiles == compiles);
+  }
+  const ContextHandle later = rig.context({.mode = GEMMJIT_MODE_CACHE_ONLY});
+  CHECK(warm(later, "5") == GEMMJIT_SUCCESS);
+  const gemmjit_counters loaded = counters_of(later);
+  check_right(rig, later, layer(5));
+  CHECK(counters_of(later).wait_ns == loaded.wait_ns);
+  CHECK(warm(later, "1..8") == GEMMJIT_SUCCESS);
+
+  REQUIRE(gemmjit_warm(rig.context().get(), "m=16 n=1 k=16") == GEMMJIT_SUCCESS);
+  CHECK(gemmjit_warm(later.get(), "m=16 n=1..20 k=16") == GEMMJIT_NOT_CACHED);
+  CHECK(contains(gemmjit_last_error(), "-e 'm=16 n=2 k=16"));
+}
+
+ON_ANY_GPU("in the background mode only the first call waits after a restart, too") {
+  const auto weight = [](int64_t m) {
+    return gemmjit_problem{.m = m, .n = 8, .k = 64, .a_type = GEMMJIT_BF16, .op_a = GEMMJIT_OP_T};
+  };
+  for (int run = 0; run < 2; ++run) {
+    const ContextHandle context = rig.context({.mode = GEMMJIT_MODE_BACKGROUND});
+    check_right(rig, context, weight(32));
+    const uint64_t waited = counters_of(context).wait_ns;
+    check_right(rig, context, weight(48));
+    check_right(rig, context, weight(64 + 16 * run));
+    CHECK(counters_of(context).wait_ns == waited);
+    CHECK(gemmjit_wait(context.get()) == GEMMJIT_SUCCESS);
+  }
+}
+
+ON_ANY_GPU("with batch_invariant only a weight's first call waits, and the stand-in gives its kernel's bits") {
+  const ContextHandle context = rig.context({.mode = GEMMJIT_MODE_BACKGROUND});
+  gemmjit_problem problem{
+      .m = 32, .n = 8, .k = 512, .a_type = GEMMJIT_BF16, .op_a = GEMMJIT_OP_T, .batch_invariant = 1};
+  check_right(rig, context, problem);
+  const uint64_t waited = counters_of(context).wait_ns;
+  problem.n = 9;
+  Gemm gemm(rig.device(), problem);
+  gemm.use_fractions(5);
+  REQUIRE(gemm.run(context) == "");
+  const std::vector<float> meanwhile = gemm.result();
+  CHECK(counters_of(context).wait_ns == waited);
+
+  REQUIRE(gemmjit_wait(context.get()) == GEMMJIT_SUCCESS);
+  gemm.reset_d();
+  REQUIRE(gemm.run(context) == "");
+  CHECK(counters_of(context).hits == 0);
+  const bool same_bits = gemm.result() == meanwhile;
+  CHECK(same_bits);
+}
+
+TEST_CASE("a call that has to wait does not queue behind the background's kernels") {
+  Rig rig;
+  Gate gate;
+  gemmjit_options options = gate.options(GEMMJIT_MODE_BACKGROUND);
+  options.jobs = 1;
+  const ContextHandle context = rig.context(options);
+  gate.close_to_other_threads();
+  REQUIRE(gemmjit_warm(context.get(), "m=32 n=1..2 k=64 type=bf16 d_type=f32 op=TN") == GEMMJIT_SUCCESS);
+  CHECK(gate.holds_one());
+  check_right(rig, context, layer(2));
+  check_right(rig, context, {.m = 16, .n = 8, .k = 16});
+  gate.open();
+}
+
 ON_ANY_GPU("in the background mode only the first call waits, and a graph gets no stand-in") {
   Gate gate;
   const ContextHandle context = rig.context(gate.options(GEMMJIT_MODE_BACKGROUND));

@@ -113,6 +113,37 @@ TEST_CASE("a host may ignore SIGCHLD, or reap every child") {
   }
 }
 
+TEST_CASE("the library's threads take none of the host's signals") {
+  Rig rig;
+  CHECK(ends_cleanly([&] {
+    const ContextHandle context = rig.context();
+    const gemmjit_problem sized{.size = sizeof sized, .m = 16, .n = 8, .k = 16};
+    gemmjit_prepared* prepared = nullptr;
+    if (gemmjit_prepare(context.get(), &sized, nullptr, &prepared) != GEMMJIT_SUCCESS) return 1;
+    gemmjit_release(prepared);
+    sigset_t term;
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &term, nullptr);
+    kill(getpid(), SIGTERM);
+    int taken = 0;
+    return sigwait(&term, &taken);
+  }));
+}
+
+TEST_CASE("a problem log stays where it is when the working folder changes") {
+  const TempFolder first;
+  const TempFolder second;
+  CHECK(ends_cleanly([&] {
+    fs::current_path(first / ".");
+    ProblemLog log("log", [](const std::string&) { _exit(1); });
+    fs::current_path(second / ".");
+    log.record("m=1 n=1 k=1");
+    return 0;
+  }));
+  CHECK(fs::exists(first / "log"));
+}
+
 TEST_CASE("processes that share a problem log write each line once") {
   const TempFolder folder;
   const std::string path = folder / "log";

@@ -63,11 +63,12 @@ class Warming {
       requests_.push_back(
           {to_string(wish), to_string(order.target), std::string(wish.form ? name_of(*wish.form) : "")});
     }
-    held_.clear();
+    const From from = options_.check ? From::any_compiler : From::this_compiler;
+    Holdings holdings(supply_, [&](const KernelSpec& spec) { return supply_.holds(spec, from); });
     for (const Covering& kernel : cover.kernels) {
       if (!shard_.takes(position_++)) continue;
       open_ += kernel.spec.form == Form::exact ? 0 : 1;
-      if (const std::optional<Member> miss = first_unserved(order, kernel); !miss) {
+      if (const std::optional<Member> miss = holdings.service(kernel, order.wishes).unserved; !miss) {
         ++cached_;
         tell("cached", kernel.spec);
       } else if (options_.check) {
@@ -113,25 +114,6 @@ class Warming {
   [[nodiscard]] bool failed() const { return failed_ > 0; }
 
  private:
-  bool holds(const KernelSpec& spec) {
-    const auto [known, fresh] = held_.try_emplace(kernel_name(spec.problem, spec.plan, spec.form));
-    if (fresh) known->second = supply_.holds(spec, options_.check ? From::any_compiler : From::this_compiler);
-    return known->second;
-  }
-
-  // A call takes any form of its plan, so a kernel is needed only if one of its problems has none.
-  std::optional<Member> first_unserved(const WarmOrder& order, const Covering& kernel) {
-    if (holds(kernel.spec)) return std::nullopt;
-    for (const Member& member : kernel.members) {
-      const Wish& wish = order.wishes[member.wish];
-      const Problem problem = wish.at(member.index);
-      const Plan plan = wish.plan ? *wish.plan : supply_.plan(problem, order.target);
-      const auto held = [&](Form form) { return holds({problem, order.target, plan, form}); };
-      if (wish.form || std::ranges::none_of(forms, held)) return member;
-    }
-    return std::nullopt;
-  }
-
   // One message for an architecture, not one for each of its kernels.
   void drop_tasks_without_compiler() {
     std::map<std::string, Vendor> archs;
@@ -196,7 +178,6 @@ class Warming {
   Shard shard_;
   std::vector<cache::Request> requests_;
   std::vector<Task> tasks_;
-  std::map<std::string, bool> held_;  // by kernel name, for the target being surveyed
   int64_t position_ = 0;
   int64_t problems_ = 0;
   int64_t open_ = 0;

@@ -41,6 +41,7 @@ Dispatch::Dispatch(const Options& options, KernelSupply& supply, LoadedKernels& 
 
 Prepared Dispatch::prepare(Device& device, const Problem& problem, bool may_wait) {
   if (is_empty(problem)) return {.device = &device};
+  const LoadedKernels::FirstCall under_way(kernels_);
   record(problem);
   const KernelSpec spec{problem, device.target(), supply_.plan(problem, device.target())};
   if (auto loaded = loaded_form(device, spec)) return std::move(*loaded);
@@ -50,6 +51,7 @@ Prepared Dispatch::prepare(Device& device, const Problem& problem, bool may_wait
 
 Prepared Dispatch::prepare_if_ready(Device& device, const Problem& problem) {
   if (options_.mode == Mode::wait) return prepare(device, problem, true);
+  const LoadedKernels::FirstCall under_way(kernels_);
   const KernelSpec spec{problem, device.target(), supply_.plan(problem, device.target())};
   if (auto loaded = loaded_form(device, spec)) return std::move(*loaded);
   // Without the lock, a look on disk could join a compile that another thread has just started.

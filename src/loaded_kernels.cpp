@@ -100,11 +100,14 @@ std::shared_ptr<Fetch> LoadedKernels::fetch_in_background(const FetchRequest& re
 void LoadedKernels::wait_for_lull(Device& device) {
   using namespace std::chrono_literals;
   const auto start = std::chrono::steady_clock::now();
+  const uint64_t calls_at_start = device.watched_calls();
   while (waiting_ == 0 && !stopped_) {
     const uint64_t calls = device.watched_calls();
     std::this_thread::sleep_for(500us);
     const auto waited = std::chrono::steady_clock::now() - start;
-    const bool paused = device.watched_calls() == calls;
+    // A pause that had begun already may be about to end, unless it is a long one.
+    const bool has_room = calls != calls_at_start || waited > 50ms;
+    const bool paused = has_room && first_calls_ == 0 && device.watched_calls() == calls;
     if (waited > 5s || ((paused || waited > 1s) && device.has_passed_marks())) return;
   }
 }

@@ -40,6 +40,18 @@ class LoadedKernels {
   LoadedKernels(KernelSupply& supply, std::function<void(Level, const std::string&)> log, int threads)
       : supply_(supply), log_(std::move(log)), background_(threads) {}
 
+  // While one lives, the application is in the middle of a first call, which is no pause however long it takes.
+  class FirstCall {
+   public:
+    explicit FirstCall(LoadedKernels& kernels) : count_(kernels.first_calls_) { ++count_; }
+    FirstCall(const FirstCall&) = delete;
+    FirstCall& operator=(const FirstCall&) = delete;
+    ~FirstCall() { --count_; }
+
+   private:
+    std::atomic<int>& count_;
+  };
+
   // The spec's problem bound to its kernel, if that is loaded.
   std::optional<Prepared> bind(Device& device, const KernelSpec& spec);
   bool is_loaded(Device& device, const KernelSpec& spec);
@@ -86,6 +98,7 @@ class LoadedKernels {
   std::atomic<uint64_t> compiles_ = 0;
   std::atomic<uint64_t> disk_hits_ = 0;
   std::atomic<bool> stopped_ = false;
+  std::atomic<int> first_calls_ = 0;
 
   std::mutex mutex_;
   std::condition_variable fetched_;

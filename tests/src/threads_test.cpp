@@ -1,4 +1,4 @@
-// Build with -DCMAKE_CXX_FLAGS=-fsanitize=thread and run with -sf='*threads_test*' to look for races.
+// `tools/dev race` runs these under ThreadSanitizer.
 #include <barrier>
 
 #include "gate.hpp"

@@ -18,14 +18,21 @@ bool same_tile(const Plan& first, const Plan& second) {
   return tile(first) == tile(second);
 }
 
+enum class Keep { all, best_of_a_tile };
+
 // Every family's candidates, then the variants of the most promising.
-std::vector<Candidate> considered(const Problem& problem, const Target& target) {
+std::vector<Candidate> considered(const Problem& problem, const Target& target, Keep keep) {
   std::vector<Candidate> all;
   const auto add = [&](const Family* family, std::vector<Plan> plans) {
     for (Plan& plan : plans) {
       plan.family = family;
-      if (family->refusal(problem, target, plan).empty())
-        all.push_back({plan, family->estimate(problem, target, plan)});
+      if (!family->refusal(problem, target, plan).empty()) continue;
+      const Candidate candidate{plan, family->estimate(problem, target, plan)};
+      if (keep == Keep::all || all.empty() || !same_tile(all.back().plan, plan)) {
+        all.push_back(candidate);
+      } else if (is_faster(candidate, all.back())) {
+        all.back() = candidate;
+      }
     }
   };
   for (const Family* family : families()) add(family, family->candidates(problem, target));
@@ -49,7 +56,7 @@ std::vector<Candidate> considered(const Problem& problem, const Target& target) 
 }
 
 std::vector<Candidate> ranked(const Problem& problem, const Target& target) {
-  std::vector<Candidate> all = considered(problem, target);
+  std::vector<Candidate> all = considered(problem, target, Keep::all);
   std::ranges::stable_sort(all, is_faster);
   return all;
 }
@@ -103,7 +110,7 @@ std::vector<Candidate> candidates(const Problem& problem, const Target& target) 
 
 Plan choose_plan(const Problem& problem, const Target& target) {
   if (!keeps_order(problem)) {
-    const std::vector<Candidate> all = considered(problem, target);
+    const std::vector<Candidate> all = considered(problem, target, Keep::best_of_a_tile);
     if (!all.empty()) return std::ranges::min_element(all, is_faster)->plan;
   }
   return candidates(problem, target).front().plan;

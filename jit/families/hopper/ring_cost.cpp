@@ -165,11 +165,11 @@ Estimate ring_estimate(const Problem& p, const Target& target, const Plan& plan,
   // One step, and one tile, while so many compute units have a tile. `doubled` is how much longer the busiest takes.
   const auto step_us = [&](int64_t working, double doubled) {
     const double share = static_cast<double>(working) / target.units;
-    const double fetch =
-        overlapped({doubled * received / cost::unit_bytes_per_us, fetched * share * crowding / cost::l2_bytes_per_us});
+    const double receiving = doubled * received / cost::unit_bytes_per_us;
+    const double fetching = fetched * share * crowding / cost::l2_bytes_per_us;
     const double throttled = step.shared * (1 + cost::ring_throttle * share) + fetched * share * cost::ring_fetch_power;
-    return overlapped({doubled * throttled, fetch, copies(p, plan) ? loader : doubled * loader / together,
-                       overlapped({step.serial, refill}) / together}) *
+    return overlapped({doubled * throttled, receiving, fetching, copies(p, plan) ? loader : doubled * loader / together,
+                       step.serial / together, refill / together}) *
            sharing * shallow * (plan.copy != 0 ? cost::ring_copying : 1) *
            (block.consumers == 1 ? cost::ring_one_consumer : 1);
   };

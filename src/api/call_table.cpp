@@ -5,7 +5,11 @@
 namespace gemmjit {
 
 CallTable::CallTable(size_t capacity) {
-  for (Half& half : halves_) half.slots = std::vector<std::atomic<const Call*>>(2 * capacity);
+  static_assert(default_capacity <= UINT16_MAX);
+  for (Half& half : halves_) {
+    half.slots = std::vector<std::atomic<uint16_t>>(2 * capacity);
+    half.entries.reserve(capacity);
+  }
 }
 
 size_t CallTable::this_threads_index() {
@@ -16,25 +20,27 @@ size_t CallTable::this_threads_index() {
 
 // Only for the half that is not current. A reader that comes after the check sees that, and leaves before it reads.
 bool CallTable::Half::try_to_empty() {
-  if (calls.empty()) return true;
+  if (entries.empty()) return true;
   if (std::any_of(readers.begin(), readers.end(), [](const Readers& r) { return r.word % one_hit != 0; })) return false;
-  for (std::atomic<const Call*>& slot : slots) slot.store(nullptr, std::memory_order_relaxed);
-  calls.clear();
+  for (std::atomic<uint16_t>& slot : slots) slot.store(0, std::memory_order_relaxed);
+  entries.clear();
+  rests.clear();
   return true;
 }
 
-void CallTable::insert(std::unique_ptr<Call> call) {
+void CallTable::insert(const CallKey& key, Call call) {
+  auto kept = std::make_unique<const Call>(std::move(call));
   const std::lock_guard lock(writer_);
   Half* half = current_;
   Half* other = &halves_[half == halves_.data() ? 1 : 0];
   const bool other_is_empty = other->try_to_empty();
-  if (half->calls.size() == half->slots.size() / 2) {
+  if (half->entries.size() == half->slots.size() / 2) {
     if (!other_is_empty) return;
     current_ = half = other;
   }
-  const Call* added = half->calls.emplace_back(std::move(call)).get();
-  const CallKey& key = added->key;
-  half->slots[half->probe(key.problem, key.placement, key.device).first].store(added, std::memory_order_release);
+  half->entries.push_back({ShortKey(key, half->rests), std::move(kept)});
+  const size_t slot = half->probe(key.problem, key.placement, key.device).first;
+  half->slots[slot].store(static_cast<uint16_t>(half->entries.size()), std::memory_order_release);
 }
 
 uint64_t CallTable::hits() const {

@@ -3,26 +3,16 @@
 
 #include <array>
 #include <atomic>
-#include <bit>
-#include <cstring>
 #include <memory>
 #include <mutex>
 #include <vector>
 
-#include "src/api/translate.hpp"
+#include "src/api/call_key.hpp"
 #include "src/prepared.hpp"
 
 namespace gemmjit {
 
-// The problem as the caller wrote it, so that nothing has to be checked or translated to look it up.
-struct CallKey {
-  gemmjit_problem problem;
-  Placement placement;
-  Device* device;
-};
-
-struct alignas(64) Call {
-  CallKey key;
+struct Call {
   Needs needs;
   Prepared prepared;
   uint8_t declined = 0;  // for the drop-in: why it passes this call on
@@ -35,7 +25,7 @@ class CallTable {
 
  public:
   static constexpr size_t default_capacity = 32768;
-  explicit CallTable(size_t capacity = default_capacity);  // a power of two
+  explicit CallTable(size_t capacity = default_capacity);  // a power of two, up to the default
 
   // What it finds stays valid as long as it lives.
   class Reader {
@@ -53,7 +43,6 @@ class CallTable {
     Reader& operator=(const Reader&) = delete;
     ~Reader() { readers_->fetch_add(hits_ - one_reader); }
 
-    // By its parts, since copying them into a key would take as long as the rest.
     [[nodiscard]] const Call* find(const gemmjit_problem& problem, Placement placement, Device* device) const {
       return half_->probe(problem, placement, device).second;
     }
@@ -67,7 +56,7 @@ class CallTable {
   };
 
   // Replaces the call with the same key, if there is one. Never waits for readers.
-  void insert(std::unique_ptr<Call> call);
+  void insert(const CallKey& key, Call call);
 
   [[nodiscard]] uint64_t hits() const;
 
@@ -82,42 +71,31 @@ class CallTable {
   };
   static constexpr size_t reader_words = 64;
 
+  struct alignas(64) Entry {
+    ShortKey key;
+    std::unique_ptr<const Call> call;
+  };
+  static_assert(sizeof(Entry) == 64);
+
   struct Half {
-    std::vector<std::atomic<const Call*>> slots;  // open addressing, at most half full
-    std::vector<std::unique_ptr<Call>> calls;     // those in the slots, and those that they replaced
+    std::vector<std::atomic<uint16_t>> slots;  // open addressing, at most half full: 0, or 1 + an entry's index
+    std::vector<Entry> entries;                // with those that were replaced; never moved
+    ShortKey::Rests rests;
     std::array<Readers, reader_words> readers;
 
     // The key's slot, and its call if it has one.
     [[nodiscard]] std::pair<size_t, const Call*> probe(const gemmjit_problem& problem, Placement placement,
                                                        Device* device) const {
-      const auto placed = std::bit_cast<uint64_t>(placement);
-      for (size_t index = hash(problem, placed, device);; ++index) {
+      for (size_t index = ShortKey::hash(problem, placement, device);; ++index) {
         index &= slots.size() - 1;
-        const Call* call = slots[index].load(std::memory_order_acquire);
-        if (call == nullptr) return {index, call};
-        const CallKey& key = call->key;
-        if (key.device == device && std::bit_cast<uint64_t>(key.placement) == placed &&
-            std::memcmp(&key.problem, &problem, sizeof problem) == 0) {
-          return {index, call};
-        }
+        const size_t number = slots[index].load(std::memory_order_acquire);
+        if (number == 0) return {index, nullptr};
+        const Entry& entry = entries[number - 1];
+        if (entry.key.is(problem, placement, device)) return {index, entry.call.get()};
       }
     }
     bool try_to_empty();
   };
-
-  // Each word times its own odd number, so that the products need not wait for one another.
-  static size_t hash(const gemmjit_problem& problem, uint64_t placed, const Device* device) {
-    constexpr uint64_t odd = 0x9e3779b97f4a7c15;
-    uint64_t sum = placed * odd + reinterpret_cast<uintptr_t>(device);
-    uint64_t factor = odd;
-#pragma GCC unroll 32
-    for (size_t offset = sizeof problem.size; offset < sizeof problem; offset += sizeof sum) {
-      uint64_t word = 0;
-      std::memcpy(&word, reinterpret_cast<const char*>(&problem) + offset, sizeof word);
-      sum += word * (factor *= odd);
-    }
-    return (sum ^ sum >> 32) * odd >> 32;
-  }
 
   static size_t this_threads_index();
 

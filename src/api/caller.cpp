@@ -49,29 +49,28 @@ void Caller::first_call(const gemmjit_problem& problem, const gemmjit_arguments&
   const Needs needs = needs_of(checked, problem.layout == GEMMJIT_ROW_MAJOR);
   to_arguments(arguments, needs);
   if (!needs.empty) {
-    Prepared prepared = context_.prepare_call(checked, arguments.stream);
-    auto call = std::make_unique<Call>(Call{{problem, placement, prepared.device}, needs, std::move(prepared)});
-    run(*call, arguments);
-    table_.insert(std::move(call));
+    Call call{needs, context_.prepare_call(checked, arguments.stream)};
+    run(call, arguments);
+    const CallKey key{problem, placement, call.prepared.device};
+    table_.insert(key, std::move(call));
   }
   ++misses_;
 }
 
-Call Caller::prepare(const gemmjit_problem& problem, const gemmjit_arguments& example) {
+KeyedCall Caller::prepare(const gemmjit_problem& problem, const gemmjit_arguments& example) {
   const Placement placement = placement_of(problem, example);
   const Problem checked = to_problem(problem, placement);
   Prepared prepared = context_.prepare(checked);
   return {{problem, placement, prepared.device},
-          needs_of(checked, problem.layout == GEMMJIT_ROW_MAJOR),
-          std::move(prepared)};
+          {needs_of(checked, problem.layout == GEMMJIT_ROW_MAJOR), std::move(prepared)}};
 }
 
-void Caller::launch(const Call& call, const gemmjit_arguments& arguments) {
-  if (!suits(call.key, arguments) || &context_.device() != call.key.device) {
-    gemm(call.key.problem, arguments);
+void Caller::launch(const KeyedCall& prepared, const gemmjit_arguments& arguments) {
+  if (!suits(prepared.key, arguments) || &context_.device() != prepared.key.device) {
+    gemm(prepared.key.problem, arguments);
     return;
   }
-  run(call, arguments);
+  run(prepared.call, arguments);
   CallTable::Reader(table_).count_hit();
 }
 

@@ -6,6 +6,11 @@
 
 namespace gemmjit {
 
+struct KeyedCall {
+  CallKey key;
+  Call call;
+};
+
 // Whether the call needs no scratch memory from the pool.
 bool scratch_fits(const Call& call, const gemmjit_arguments& given);
 
@@ -17,8 +22,8 @@ class Caller {
   explicit Caller(Options options) : context_(std::move(options)) {}
 
   void gemm(const gemmjit_problem& problem, const gemmjit_arguments& arguments);
-  Call prepare(const gemmjit_problem& problem, const gemmjit_arguments& example);
-  void launch(const Call& call, const gemmjit_arguments& arguments);
+  KeyedCall prepare(const gemmjit_problem& problem, const gemmjit_arguments& example);
+  void launch(const KeyedCall& prepared, const gemmjit_arguments& arguments);
 
   [[nodiscard]] gemmjit_counters counters() const;
   Context& context() { return context_; }

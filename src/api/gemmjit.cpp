@@ -16,7 +16,7 @@ struct gemmjit_context : gemmjit::Caller {
 
 struct gemmjit_prepared {
   gemmjit_context* context;
-  gemmjit::Call call;
+  gemmjit::KeyedCall keyed;
 };
 
 namespace gemmjit {
@@ -115,12 +115,12 @@ gemmjit_status gemmjit_prepare(gemmjit_context* context, const gemmjit_problem* 
 gemmjit_status gemmjit_launch(const gemmjit_prepared* prepared, const gemmjit_arguments* arguments) {
   return guarded([&] {
     const gemmjit_prepared& handle = required(prepared, "prepared");
-    handle.context->launch(handle.call, read_struct(arguments, "arguments"));
+    handle.context->launch(handle.keyed, read_struct(arguments, "arguments"));
   });
 }
 
 size_t gemmjit_scratch_bytes(const gemmjit_prepared* prepared) {
-  return prepared != nullptr ? prepared->call.prepared.schedule.scratch_bytes : 0;
+  return prepared != nullptr ? prepared->keyed.call.prepared.schedule.scratch_bytes : 0;
 }
 
 void gemmjit_release(gemmjit_prepared* prepared) { delete prepared; }

@@ -29,13 +29,13 @@ bool serves_all() {
   throw Error(Cause::invalid_argument, "GEMMJIT_SERVE is '" + choice + "'; the choices are faster and all");
 }
 
-Outcome launch(const Call& call, const gemmjit_arguments& arguments) {
+Outcome launch(Device& device, const Call& call, const gemmjit_arguments& arguments) {
   if (const auto outcome = static_cast<Outcome>(call.declined); outcome != Outcome::served) {
-    call.key.device->mark_if_watched(arguments.stream);
+    device.mark_if_watched(arguments.stream);
     return outcome;
   }
   // A graph that allocates cannot be cloned, nested or instantiated twice, which the program may rely on.
-  if (!scratch_fits(call, arguments) && call.prepared.device->is_capturing(arguments.stream)) {
+  if (!scratch_fits(call, arguments) && device.is_capturing(arguments.stream)) {
     return Outcome::no_workspace;
   }
   try {
@@ -61,22 +61,22 @@ class Server {
       const CallTable::Reader reader(table_);
       const Call* call = reader.find(key);
       if (call != nullptr && !(call->prepared.superseded && *call->prepared.superseded)) {
-        return launch(*call, arguments);
+        return launch(*key.device, *call, arguments);
       }
     }
-    auto call = std::make_unique<Call>(Call{.key = key});
-    call->declined = static_cast<uint8_t>(decide(*call));
-    const Outcome outcome = launch(*call, arguments);
-    table_.insert(std::move(call));
+    Call call{};
+    call.declined = static_cast<uint8_t>(decide(key, call));
+    const Outcome outcome = launch(*key.device, call, arguments);
+    table_.insert(key, std::move(call));
     return outcome;
   }
 
  private:
-  Outcome decide(Call& call) try {
-    const Problem problem = to_problem(call.key.problem, call.key.placement);
+  Outcome decide(const CallKey& key, Call& call) try {
+    const Problem problem = to_problem(key.problem, key.placement);
     context_.record(problem);
-    if (const Outcome outcome = judge(problem, call.key.device->target()); outcome != Outcome::served) return outcome;
-    call.needs = needs_of(problem, call.key.problem.layout == GEMMJIT_ROW_MAJOR);
+    if (const Outcome outcome = judge(problem, key.device->target()); outcome != Outcome::served) return outcome;
+    call.needs = needs_of(problem, key.problem.layout == GEMMJIT_ROW_MAJOR);
     call.prepared = context_.prepare_if_ready(problem);
     if (!call.prepared.functions.empty()) return Outcome::served;
     return call.prepared.superseded ? Outcome::compiling : Outcome::not_cached;

@@ -1,5 +1,6 @@
 // `tools/dev race` runs these under ThreadSanitizer.
 #include <barrier>
+#include <numeric>
 
 #include "gate.hpp"
 #include "rig/rig.hpp"
@@ -86,18 +87,35 @@ TEST_CASE("the call table gives each reader its own call while it fills and star
           continue;
         }
       }
-      table.insert(std::make_unique<Call>(Call{.key = key, .prepared = {.shape = {.n = n}}}));
+      table.insert(key, {.prepared = {.shape = {.n = n}}});
     }
   });
   CHECK(hits > 0);
   CHECK(table.hits() == hits);
 }
 
+TEST_CASE("a key's short form differs from every key that differs in one bit") {
+  using Bytes = std::array<uint8_t, sizeof(CallKey)>;
+  Bytes bytes;
+  std::iota(bytes.begin(), bytes.end(), 1);
+  ShortKey::Rests rests;
+  const ShortKey stored(std::bit_cast<CallKey>(bytes), rests);
+  const auto matches = [&] {
+    const auto key = std::bit_cast<CallKey>(bytes);
+    return stored.is(key.problem, key.placement, key.device);
+  };
+  CHECK(matches());
+  for (size_t bit = 0; bit < 8 * bytes.size(); ++bit) {
+    CAPTURE(bit);
+    bytes[bit / 8] ^= 1 << bit % 8;
+    CHECK(!matches());
+    bytes[bit / 8] ^= 1 << bit % 8;
+  }
+}
+
 TEST_CASE("a call stays valid for a reader that holds it, however many follow") {
   CallTable table(4);
-  const auto insert = [&](int64_t n) {
-    table.insert(std::make_unique<Call>(Call{.key = {.problem = {.n = n}}, .prepared = {.shape = {.n = n}}}));
-  };
+  const auto insert = [&](int64_t n) { table.insert({.problem = {.n = n}}, {.prepared = {.shape = {.n = n}}}); };
   insert(1);
   {
     const CallTable::Reader reader(table);

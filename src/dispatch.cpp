@@ -112,14 +112,16 @@ Prepared Dispatch::serve_meanwhile(Device& device, const KernelSpec& spec) {
     const Stopwatch waiting(wait_ns_);
     const std::optional<KernelSpec> general = general_kernel(spec);
     if (general && !kernels_.pending(device, *general)) first_stored(device, {*general});
-    // A hit compiles nothing, not even that.
+    // What is warmed, or being warmed, compiles nothing, not even that.
+    const std::shared_ptr<Fetch> pending = pending_form(device, spec);
+    const bool is_coming = pending && pending->request.may_compile;
     if (auto stored = stored_form(device, spec)) return std::move(*stored);
     stand_in = loaded_or_stored_stand_in(device, spec);
-    if (general && stand_in) {
+    if (general && !is_coming && stand_in) {
       kernels_.fetch_in_background({.device = &device, .spec = *general, .patient = true});
-    } else if (general) {
-      kernels_.fetch({.device = &device, .spec = *general});
-      stand_in = loaded_stand_in(device, spec);
+    } else if (general && !is_coming) {
+      start_any_form(device, spec);
+      stand_in = compiled_stand_in(device, spec, *general);
     }
   }
   if (!stand_in) return wait_for(device, spec);
@@ -176,6 +178,16 @@ std::optional<Prepared> Dispatch::loaded_stand_in(Device& device, const KernelSp
 std::optional<Prepared> Dispatch::loaded_or_stored_stand_in(Device& device, const KernelSpec& spec) {
   if (auto loaded = loaded_stand_in(device, spec)) return loaded;
   return first_stored(device, stand_ins(spec, supply_.stored_open_kernels(spec.problem, spec.target)));
+}
+
+// If the general kernel does not compile, the call's own still may.
+std::optional<Prepared> Dispatch::compiled_stand_in(Device& device, const KernelSpec& spec, const KernelSpec& general) {
+  try {
+    kernels_.fetch({.device = &device, .spec = general});
+  } catch (const Error& error) {
+    if (error.cause() != Cause::compiler) throw;
+  }
+  return loaded_stand_in(device, spec);
 }
 
 std::optional<Prepared> Dispatch::first_stored(Device& device, const std::vector<KernelSpec>& specs) {

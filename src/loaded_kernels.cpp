@@ -97,19 +97,30 @@ std::shared_ptr<Fetch> LoadedKernels::fetch_in_background(const FetchRequest& re
 
 // A load holds launches up even on an idle GPU, so a pause in the calls suits it best. But an application that never
 // pauses, or never lets its GPU catch up, has to get its kernel too.
-void LoadedKernels::wait_for_lull(Device& device) {
+std::unique_lock<std::mutex> LoadedKernels::wait_for_lull(Device& device) {
   using namespace std::chrono_literals;
+  constexpr uint64_t calls_for_one_held_up = 2000;
   const auto start = std::chrono::steady_clock::now();
-  const uint64_t calls_at_start = device.watched_calls();
+  const uint64_t at_start = device.watched_calls();
+  std::unique_lock lock(mutex_);
+  Turns& turns = turns_[&device];
+  lock.unlock();
+  std::unique_lock turn(turns.mutex);
   while (waiting_ == 0 && !stopped_) {
     const uint64_t calls = device.watched_calls();
+    const bool idle = device.has_passed_marks();
+    if (idle && calls - turns.calls_at_last >= calls_for_one_held_up) break;
+
     std::this_thread::sleep_for(500us);
     const auto waited = std::chrono::steady_clock::now() - start;
-    // A pause that had begun already may be about to end, unless it is a long one.
-    const bool has_room = calls != calls_at_start || waited > 50ms;
-    const bool paused = has_room && first_calls_ == 0 && device.watched_calls() == calls;
-    if (waited > 5s || ((paused || waited > 1s) && device.has_passed_marks())) return;
+    // A thread that waits for the GPU, or plans a call, is not pausing.
+    const bool paused = idle && first_calls_ == 0 && device.watched_calls() == calls;
+    // A pause that had begun already may be about to end, unless it is a long one. But kernels that queue go together.
+    const bool has_room = calls != at_start || waited > 50ms || calls == turns.calls_at_last;
+    if ((paused && has_room) || waited > 5s) break;
   }
+  turns.calls_at_last = device.watched_calls();
+  return turn;
 }
 
 bool LoadedKernels::load(const FetchRequest& request, bool patient) {
@@ -123,7 +134,7 @@ bool LoadedKernels::load(const FetchRequest& request, bool patient) {
   Kernel kernel;
   // The functions are looked up here so that code which lacks one counts as unloadable, and is compiled again.
   const Loader loader = [&](const std::string& name, const std::string& code) {
-    if (patient) wait_for_lull(device);
+    const auto turn = patient ? wait_for_lull(device) : std::unique_lock<std::mutex>();
     if (stopped_) return;  // to throw would say that the code is bad
     kernel = {.module = device.load(code)};
     for (const Launch& launch : schedule(spec.problem, spec.target, spec.plan).launches) {

@@ -86,9 +86,15 @@ class LoadedKernels {
     std::map<std::string_view, Function> functions;  // by suffix
   };
 
+  // Loads that are put off go one at a time, or each would take the call that another holds up for a pause.
+  struct Turns {
+    std::mutex mutex;
+    uint64_t calls_at_last = 0;
+  };
+
   static Key key_of(Device& device, const KernelSpec& spec);
   std::pair<std::shared_ptr<Fetch>, bool> enlist(const FetchRequest& request);
-  void wait_for_lull(Device& device);
+  std::unique_lock<std::mutex> wait_for_lull(Device& device);
   bool load(const FetchRequest& request, bool patient);
   void complete(Fetch& fetch, bool patient);
   Function function(const Key& key, Kernel& kernel, const Launch& launch);
@@ -106,6 +112,7 @@ class LoadedKernels {
   std::map<Key, Kernel> kernels_;
   std::map<Device*, std::vector<KernelSpec>> open_;
   std::map<Key, std::shared_ptr<Fetch>> fetches_;
+  std::map<Device*, Turns> turns_;
   Background background_;  // last, so that its threads end first
 };
 

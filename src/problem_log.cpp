@@ -28,8 +28,11 @@ bool lock_briefly(int file) {
 
 }  // namespace
 
-ProblemLog::ProblemLog(const std::string& path, std::function<void(const std::string&)> warn)
-    : path_(std::filesystem::absolute(path)), warn_(std::move(warn)) {}
+ProblemLog::ProblemLog(const std::string& path, std::function<void(const std::string&)> warn) : warn_(std::move(warn)) {
+  std::error_code error;
+  path_ = std::filesystem::absolute(path, error);
+  if (error) path_ = path;  // the first line warns
+}
 
 size_t ProblemLog::Seen::slot_of(uint64_t hash) const {
   size_t slot = (hash >> 1) % slots_.size();

@@ -54,14 +54,15 @@ class ShortKey {
     return differs == 0 && device == rest_->device;
   }
 
-  // Each word times its own odd number, so that the products need not wait for one another.
+  // Each pair of words times its own odd number, so that the products need not wait for one another.
   static size_t hash(const gemmjit_problem& problem, Placement placement, const Device* device) {
+    static_assert((sizeof problem - sizeof problem.size) % 16 == 0);
     constexpr uint64_t odd = 0x9e3779b97f4a7c15;
     uint64_t sum = std::bit_cast<uint64_t>(placement) * odd + reinterpret_cast<uintptr_t>(device);
     uint64_t factor = odd;
 #pragma GCC unroll 32
-    for (size_t offset = sizeof problem.size; offset < sizeof problem; offset += sizeof sum) {
-      sum += word_of(problem, offset) * (factor *= odd);
+    for (size_t offset = sizeof problem.size; offset < sizeof problem; offset += 2 * sizeof sum) {
+      sum += (word_of(problem, offset) + std::rotl(word_of(problem, offset + sizeof sum), 24)) * (factor *= odd);
     }
     return (sum ^ sum >> 32) * odd >> 32;
   }

@@ -96,6 +96,18 @@ ON_ANY_GPU("with batch_invariant only a weight's first call waits, and the stand
   CHECK(same_bits);
 }
 
+TEST_CASE("a call that comes while its range is being warmed compiles nothing more") {
+  Rig rig;
+  constexpr const char* range = "m=32 n=1..20 k=64 type=bf16 d_type=f32 op=TN";
+  const ContextHandle alone = rig.context({.cache = "off"});
+  REQUIRE(gemmjit_warm(alone.get(), range) == GEMMJIT_SUCCESS);
+  const ContextHandle context = rig.context({.mode = GEMMJIT_MODE_BACKGROUND});
+  REQUIRE(gemmjit_warm(context.get(), range) == GEMMJIT_SUCCESS);
+  check_right(rig, context, layer(8));
+  REQUIRE(gemmjit_wait(context.get()) == GEMMJIT_SUCCESS);
+  CHECK(counters_of(context).compiles == counters_of(alone).compiles);
+}
+
 TEST_CASE("a call that has to wait does not queue behind the background's kernels") {
   Rig rig;
   Gate gate;

@@ -181,7 +181,7 @@ GEMMJIT_API size_t gemmjit_scratch_bytes(const gemmjit_prepared* prepared);
 GEMMJIT_API void gemmjit_release(gemmjit_prepared* prepared);
 
 /* Compiles and loads, for the current device, the kernels for a line such as "m=4096 n=1..8192 k=1024 type=bf16 op=TN".
- * In the background mode it returns at once. */
+ * In the background mode it returns once it has planned each problem. */
 GEMMJIT_API gemmjit_status gemmjit_warm(gemmjit_context* context, const char* line);
 
 /* Waits for the compiles that are pending, and fails if one has failed in the background. */

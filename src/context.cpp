@@ -155,7 +155,7 @@ void Context::warm(const ProblemRange& range) {
   Device& gpu = device();
   const std::vector<KernelSpec> specs =
       kernels_to_warm(range, gpu.target(), state_->supply,
-                      [&](const KernelSpec& spec) { return state_->kernels.is_loaded(gpu, spec); });
+                      [&](const KernelSpec& spec) { return state_->kernels.bind(gpu, spec).has_value(); });
   for (const KernelSpec& spec : specs) state_->dispatch.start(gpu, spec);
   if (state_->options.mode == Mode::background) return;
   for (const KernelSpec& spec : specs) state_->dispatch.prepare(gpu, spec);

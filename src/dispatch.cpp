@@ -41,7 +41,7 @@ Dispatch::Dispatch(const Options& options, KernelSupply& supply, LoadedKernels& 
 
 Prepared Dispatch::prepare(Device& device, const Problem& problem, bool may_wait) {
   if (is_empty(problem)) return {.device = &device};
-  const LoadedKernels::FirstCall under_way(kernels_);
+  const Lulls::FirstCall under_way(kernels_.lulls());
   record(problem);
   const KernelSpec spec{problem, device.target(), supply_.plan(problem, device.target())};
   if (auto loaded = loaded_form(device, spec)) return std::move(*loaded);
@@ -51,7 +51,7 @@ Prepared Dispatch::prepare(Device& device, const Problem& problem, bool may_wait
 
 Prepared Dispatch::prepare_if_ready(Device& device, const Problem& problem) {
   if (options_.mode == Mode::wait) return prepare(device, problem, true);
-  const LoadedKernels::FirstCall under_way(kernels_);
+  const Lulls::FirstCall under_way(kernels_.lulls());
   const KernelSpec spec{problem, device.target(), supply_.plan(problem, device.target())};
   if (auto loaded = loaded_form(device, spec)) return std::move(*loaded);
   // Without the lock, a look on disk could join a compile that another thread has just started.
@@ -107,23 +107,7 @@ Prepared Dispatch::wait_for(Device& device, KernelSpec spec) {
 
 Prepared Dispatch::serve_meanwhile(Device& device, const KernelSpec& spec) {
   std::optional<Prepared> stand_in = loaded_stand_in(device, spec);
-  if (!stand_in) {
-    // This call has to wait. It also gets the general kernel, which spares later calls of its kind the same.
-    const Stopwatch waiting(wait_ns_);
-    const std::optional<KernelSpec> general = general_kernel(spec);
-    if (general && !kernels_.pending(device, *general)) first_stored(device, {*general});
-    // What is warmed, or being warmed, compiles nothing, not even that.
-    const std::shared_ptr<Fetch> pending = pending_form(device, spec);
-    const bool is_coming = pending && pending->request.may_compile;
-    if (auto stored = stored_form(device, spec)) return std::move(*stored);
-    stand_in = loaded_or_stored_stand_in(device, spec);
-    if (general && !is_coming && stand_in) {
-      kernels_.fetch_in_background({.device = &device, .spec = *general, .patient = true});
-    } else if (general && !is_coming) {
-      start_any_form(device, spec);
-      stand_in = compiled_stand_in(device, spec, *general);
-    }
-  }
+  if (!stand_in) stand_in = awaited_stand_in(device, spec);
   if (!stand_in) return wait_for(device, spec);
   if (auto loaded = loaded_form(device, spec)) return std::move(*loaded);
 
@@ -180,12 +164,29 @@ std::optional<Prepared> Dispatch::loaded_or_stored_stand_in(Device& device, cons
   return first_stored(device, stand_ins(spec, supply_.stored_open_kernels(spec.problem, spec.target)));
 }
 
-// If the general kernel does not compile, the call's own still may.
-std::optional<Prepared> Dispatch::compiled_stand_in(Device& device, const KernelSpec& spec, const KernelSpec& general) {
+// For a call that has to wait. It gets its own kernel if that is stored. It also gets the general kernel, which spares
+// later calls of its kind the wait.
+std::optional<Prepared> Dispatch::awaited_stand_in(Device& device, const KernelSpec& spec) {
+  const Stopwatch waiting(wait_ns_);
+  const std::optional<KernelSpec> general = general_kernel(spec);
+  if (general && !kernels_.pending(device, *general)) first_stored(device, {*general});
+
+  // What is warmed, or being warmed, compiles nothing, not even that.
+  const std::shared_ptr<Fetch> pending = pending_form(device, spec);
+  const bool is_coming = pending && pending->request.may_compile;
+  if (auto stored = stored_form(device, spec)) return stored;
+  std::optional<Prepared> stand_in = loaded_or_stored_stand_in(device, spec);
+  if (!general || is_coming) return stand_in;
+
+  if (stand_in) {
+    kernels_.fetch_in_background({.device = &device, .spec = *general, .patient = true});
+    return stand_in;
+  }
+  start_any_form(device, spec);
   try {
-    kernels_.fetch({.device = &device, .spec = general});
+    kernels_.fetch({.device = &device, .spec = *general});
   } catch (const Error& error) {
-    if (error.cause() != Cause::compiler) throw;
+    if (error.cause() != Cause::compiler) throw;  // the call's own kernel may still compile
   }
   return loaded_stand_in(device, spec);
 }

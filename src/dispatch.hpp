@@ -39,7 +39,7 @@ class Dispatch {
   std::optional<Prepared> open_twin(Device& device, const KernelSpec& spec, Form widest);
   std::optional<Prepared> loaded_stand_in(Device& device, const KernelSpec& spec);
   std::optional<Prepared> loaded_or_stored_stand_in(Device& device, const KernelSpec& spec);
-  std::optional<Prepared> compiled_stand_in(Device& device, const KernelSpec& spec, const KernelSpec& general);
+  std::optional<Prepared> awaited_stand_in(Device& device, const KernelSpec& spec);
   std::optional<Prepared> first_stored(Device& device, const std::vector<KernelSpec>& specs);
   std::shared_ptr<Fetch> pending_form(Device& device, KernelSpec spec);
   std::shared_ptr<Fetch> start_any_form(Device& device, KernelSpec spec);

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 
 #include "jit/error.hpp"
 #include "jit/planner.hpp"
@@ -32,12 +30,6 @@ std::optional<Prepared> LoadedKernels::bind(Device& device, const KernelSpec& sp
     prepared.functions.push_back(function(key, found->second, launch));
   }
   return prepared;
-}
-
-bool LoadedKernels::is_loaded(Device& device, const KernelSpec& spec) {
-  const Key key = key_of(device, spec);
-  const std::lock_guard lock(mutex_);
-  return kernels_.contains(key);
 }
 
 Function LoadedKernels::function(const Key& key, Kernel& kernel, const Launch& launch) {
@@ -95,34 +87,6 @@ std::shared_ptr<Fetch> LoadedKernels::fetch_in_background(const FetchRequest& re
   return listed;
 }
 
-// A load holds launches up even on an idle GPU, so a pause in the calls suits it best. But an application that never
-// pauses, or never lets its GPU catch up, has to get its kernel too.
-std::unique_lock<std::mutex> LoadedKernels::wait_for_lull(Device& device) {
-  using namespace std::chrono_literals;
-  constexpr uint64_t calls_for_one_held_up = 2000;
-  const auto start = std::chrono::steady_clock::now();
-  const uint64_t at_start = device.watched_calls();
-  std::unique_lock lock(mutex_);
-  Turns& turns = turns_[&device];
-  lock.unlock();
-  std::unique_lock turn(turns.mutex);
-  while (waiting_ == 0 && !stopped_) {
-    const uint64_t calls = device.watched_calls();
-    const bool idle = device.has_passed_marks();
-    if (idle && calls - turns.calls_at_last >= calls_for_one_held_up) break;
-
-    std::this_thread::sleep_for(500us);
-    const auto waited = std::chrono::steady_clock::now() - start;
-    // A thread that waits for the GPU, or plans a call, is not pausing.
-    const bool paused = idle && first_calls_ == 0 && device.watched_calls() == calls;
-    // A pause that had begun already may be about to end, unless it is a long one. But kernels that queue go together.
-    const bool has_room = calls != at_start || waited > 50ms || calls == turns.calls_at_last;
-    if ((paused && has_room) || waited > 5s) break;
-  }
-  turns.calls_at_last = device.watched_calls();
-  return turn;
-}
-
 bool LoadedKernels::load(const FetchRequest& request, bool patient) {
   const auto end_if_stopped = [this] {
     if (stopped_) throw Error(Cause::compiler, "the context is shutting down");
@@ -132,9 +96,10 @@ bool LoadedKernels::load(const FetchRequest& request, bool patient) {
   device.make_current();
   KernelSpec spec = request.spec;
   Kernel kernel;
+  const auto is_urgent = [this] { return waiting_ != 0 || stopped_; };
   // The functions are looked up here so that code which lacks one counts as unloadable, and is compiled again.
   const Loader loader = [&](const std::string& name, const std::string& code) {
-    const auto turn = patient ? wait_for_lull(device) : std::unique_lock<std::mutex>();
+    const auto turn = patient ? lulls_.wait(device, is_urgent) : std::unique_lock<std::mutex>();
     if (stopped_) return;  // to throw would say that the code is bad
     kernel = {.module = device.load(code)};
     for (const Launch& launch : schedule(spec.problem, spec.target, spec.plan).launches) {

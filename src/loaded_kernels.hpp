@@ -12,6 +12,7 @@
 
 #include "src/background.hpp"
 #include "src/kernel_supply.hpp"
+#include "src/lulls.hpp"
 #include "src/options.hpp"
 #include "src/prepared.hpp"
 
@@ -40,21 +41,8 @@ class LoadedKernels {
   LoadedKernels(KernelSupply& supply, std::function<void(Level, const std::string&)> log, int threads)
       : supply_(supply), log_(std::move(log)), background_(threads) {}
 
-  // While one lives, the application is in the middle of a first call, which is no pause however long it takes.
-  class FirstCall {
-   public:
-    explicit FirstCall(LoadedKernels& kernels) : count_(kernels.first_calls_) { ++count_; }
-    FirstCall(const FirstCall&) = delete;
-    FirstCall& operator=(const FirstCall&) = delete;
-    ~FirstCall() { --count_; }
-
-   private:
-    std::atomic<int>& count_;
-  };
-
   // The spec's problem bound to its kernel, if that is loaded.
   std::optional<Prepared> bind(Device& device, const KernelSpec& spec);
-  bool is_loaded(Device& device, const KernelSpec& spec);
 
   // What the device's open kernels were compiled for.
   std::vector<KernelSpec> open_kernels(Device& device);
@@ -76,6 +64,7 @@ class LoadedKernels {
   // Cancels the compiler if the background is using it, and waits for the background to end.
   void stop();
 
+  Lulls& lulls() { return lulls_; }
   [[nodiscard]] uint64_t compiles() const { return compiles_; }
   [[nodiscard]] uint64_t disk_hits() const { return disk_hits_; }
 
@@ -86,15 +75,8 @@ class LoadedKernels {
     std::map<std::string_view, Function> functions;  // by suffix
   };
 
-  // Loads that are put off go one at a time, or each would take the call that another holds up for a pause.
-  struct Turns {
-    std::mutex mutex;
-    uint64_t calls_at_last = 0;
-  };
-
   static Key key_of(Device& device, const KernelSpec& spec);
   std::pair<std::shared_ptr<Fetch>, bool> enlist(const FetchRequest& request);
-  std::unique_lock<std::mutex> wait_for_lull(Device& device);
   bool load(const FetchRequest& request, bool patient);
   void complete(Fetch& fetch, bool patient);
   Function function(const Key& key, Kernel& kernel, const Launch& launch);
@@ -104,7 +86,7 @@ class LoadedKernels {
   std::atomic<uint64_t> compiles_ = 0;
   std::atomic<uint64_t> disk_hits_ = 0;
   std::atomic<bool> stopped_ = false;
-  std::atomic<int> first_calls_ = 0;
+  Lulls lulls_;
 
   std::mutex mutex_;
   std::condition_variable fetched_;
@@ -112,7 +94,6 @@ class LoadedKernels {
   std::map<Key, Kernel> kernels_;
   std::map<Device*, std::vector<KernelSpec>> open_;
   std::map<Key, std::shared_ptr<Fetch>> fetches_;
-  std::map<Device*, Turns> turns_;
   Background background_;  // last, so that its threads end first
 };
 

@@ -97,7 +97,8 @@ void create(Database& database) {
 
 void expect_format(Database& database, Access access) {
   refuse_what_is_not_ours(database);
-  if (database.number("PRAGMA user_version") == format_version) return expect_schema(database);
+  if (const Transaction one_lock(database, "BEGIN"); database.number("PRAGMA user_version") == format_version)
+    return expect_schema(database);
   if (database.number("PRAGMA page_count") > 0 && database.number("PRAGMA user_version") != format_version) {
     damaged(database, "it has no format version");
   }

@@ -5,16 +5,20 @@
 
 #include <charconv>
 #include <chrono>
+#include <memory>
 
 namespace gemmjit::cache {
 
 std::string digest(std::initializer_list<std::string_view> parts) {
-  size_t bytes = 0;
-  for (const std::string_view part : parts) bytes += part.size() + 24;
-  std::string whole;
-  whole.reserve(bytes);  // a first call digests a kernel's source and its code
-  for (const std::string_view part : parts) whole.append(std::to_string(part.size())).append(":").append(part);
-  const XXH128_hash_t hash = XXH3_128bits(whole.data(), whole.size());
+  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(), XXH3_freeState);
+  if (!state) throw std::bad_alloc();
+  XXH3_128bits_reset(state.get());
+  for (const std::string_view part : parts) {
+    const std::string length = std::to_string(part.size()) + ':';
+    XXH3_128bits_update(state.get(), length.data(), length.size());
+    XXH3_128bits_update(state.get(), part.data(), part.size());
+  }
+  const XXH128_hash_t hash = XXH3_128bits_digest(state.get());
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 

@@ -120,15 +120,20 @@ void Tiers::read_shipped(const std::string& path, bool first_time, const std::fu
 
 void Tiers::read(const std::function<void(Store&)>& visit) {
   const bool first_time = !read_before_.exchange(true);
+  // Else SQLite would lock the file, and look for a journal, for each query.
+  const auto visit_at_once = [&](Store& store) {
+    const Transaction one_lock(store.database(), "BEGIN");
+    visit(store);
+  };
   for (const std::string& path : options_.shipped) {
     try {
-      read_shipped(path, first_time, visit);
+      read_shipped(path, first_time, visit_at_once);
     } catch (const Failure& failure) {
       warn_once(warned_of_failure_, fmt::format("{}; going on without this shipped cache", failure.what()));
     }
   }
   try {
-    use_own(Access::read, visit);
+    use_own(Access::read, visit_at_once);
   } catch (const Failure& failure) {
     if (failure.trouble() == Trouble::missing) return;
     warn_once(warned_of_failure_, fmt::format("{}; going on without it", failure.what()));

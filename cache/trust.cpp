@@ -19,7 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_ours(uid_t owner) { return owner == geteuid() || owner == 0; }
+bool is_ours(uid_t owner) { return owner == 0 || owner == geteuid(); }
 
 // Many systems give each user a group of the same name, and the umask 002. A container's user may have no name at all.
 bool is_own_group(gid_t id, uid_t owner) {
@@ -57,43 +57,52 @@ class Walk {
  public:
   Walk(const fs::path& path, Tier tier) {
     follow(path);
-    if (exposure || tier == Tier::shipped) return;
+    if (exposure || tier == Tier::shipped || way_.empty()) return;
     // Nobody chose to trust the owner of what lies in the place of the user's own cache.
-    struct stat status {};
-    const fs::path folder = exists ? at_.parent_path() : at_;
-    if (exists && stat(at_.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
-      if (!is_ours(status.st_uid) || (status.st_mode & shared_bits) != 0) exposure = {at_, is_ours(status.st_uid)};
+    if (const auto& [file, status] = way_.back(); exists && S_ISREG(status.st_mode)) {
+      if (!is_ours(status.st_uid) || (status.st_mode & shared_bits) != 0) exposure = {file, is_ours(status.st_uid)};
     }
+    if (exists) go_up();
     const bool is_its_folder = exists || left_ == 0;
-    if (!exposure && is_its_folder && stat(folder.c_str(), &status) == 0 && !is_ours(status.st_uid))
-      exposure = {folder};
+    if (!exposure && is_its_folder && !is_ours(way_.back().status.st_uid)) exposure = {way_.back().path};
   }
 
   std::optional<Exposure> exposure;
   bool exists = true;
 
  private:
+  struct Entry {
+    fs::path path;
+    struct stat status {};
+  };
+
   void follow(const fs::path& path) {
+    if (path.is_absolute()) way_.clear();
     for (const fs::path& name : path) {
       if (!exists) ++left_;
       if (exposure || !exists || name.empty() || name == ".") continue;
       if (name == "..") {
-        at_ = at_.parent_path();
+        go_up();
       } else {
-        enter(at_ / name);
+        enter(name);
       }
     }
   }
 
-  void enter(const fs::path& entry) {
+  void go_up() {
+    if (way_.size() > 1) way_.pop_back();
+  }
+
+  void enter(const fs::path& name) {
     constexpr int most_links = 40;
+    const auto [at, folder] = way_.empty() ? Entry{} : way_.back();
+    const fs::path entry = at / name;
     struct stat status {};
-    struct stat folder {};
     exists = lstat(entry.c_str(), &status) == 0 && links_ <= most_links;
     if (!exists) return;
     // An entry is there by the leave of its folder's owner, except where anyone may add one.
-    const bool is_sticky = stat(at_.c_str(), &folder) == 0 && (folder.st_mode & S_ISVTX) != 0;
-    if (is_sticky && !is_ours(status.st_uid) && status.st_uid != folder.st_uid && others_can_write(at_, folder)) {
+    const bool is_sticky = (folder.st_mode & S_ISVTX) != 0;
+    if (is_sticky && !is_ours(status.st_uid) && status.st_uid != folder.st_uid && others_can_write(at, folder)) {
       exposure = {entry};
     } else if (S_ISLNK(status.st_mode)) {
       ++links_;
@@ -103,11 +112,11 @@ class Walk {
       // In a sticky folder, such as /tmp, others cannot replace an entry of ours.
       const bool matters = S_ISREG(status.st_mode) || (S_ISDIR(status.st_mode) && (status.st_mode & S_ISVTX) == 0);
       if (matters && others_can_write(entry, status)) exposure = {entry, true};
-      at_ = entry;
+      way_.push_back({entry, status});
     }
   }
 
-  fs::path at_;
+  std::vector<Entry> way_;  // from the root to where the walk stands, without links
   int links_ = 0;
   int left_ = 0;  // names after the first that is missing
 };

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "jit/epilogue/reductions.hpp"
 #include "jit/error.hpp"
 #include "jit/families/split_k.hpp"
+#include "jit/words.hpp"
 #include "templates/embedded.hpp"
 
 namespace gemmjit {
@@ -139,22 +141,36 @@ std::string constants(const Problem& p, const Target& target, const Plan& plan, 
   return text + "\n}  // namespace gemmjit::kernel\n";
 }
 
-// Appends a template with its includes written out, each once.
-void expand(std::string_view file, std::set<std::string_view>& seen, std::string& out) {
+// Lists the stretches of a template and of its includes, each once. A first call waits for this, so it copies no text.
+void expand(std::string_view file, std::set<std::string_view>& seen, std::vector<std::string_view>& stretches) {
   if (!seen.insert(file).second) return;
   std::string_view text = embedded_template(file);
   if (text.empty()) throw Error(Cause::internal, fmt::format("no template is named {}", file));
   constexpr std::string_view include = "#include \"";
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
-    text.remove_prefix(line.size());
-    if (line.starts_with(include)) {
-      expand(line.substr(include.size(), line.rfind('"') - include.size()), seen, out);
-    } else if (!line.starts_with("#pragma once") && !(line == "\n" && out.ends_with("\n\n"))) {
-      out += line;
+  for (size_t at = 0; (at = text.find('#', at)) != std::string_view::npos;) {
+    std::string_view rest = text.substr(at);
+    const std::string_view line = take_until(rest, "\n");
+    if ((at > 0 && text[at - 1] != '\n') || !(line.starts_with(include) || line == "#pragma once")) {
+      at += line.size();
+      continue;
     }
+    stretches.push_back(text.substr(0, std::exchange(at, 0)));
+    text = rest;
+    if (line.starts_with(include))
+      expand(line.substr(include.size(), line.rfind('"') - include.size()), seen, stretches);
   }
-  out += '\n';
+  stretches.insert(stretches.end(), {text, "\n"});
+}
+
+// With no two empty lines in a row.
+std::string joined(const std::vector<std::string_view>& stretches) {
+  size_t bytes = 0;
+  for (const std::string_view stretch : stretches) bytes += stretch.size();
+  std::string text;
+  text.reserve(bytes);
+  for (const std::string_view stretch : stretches)
+    text += stretch.substr(stretch.starts_with('\n') && text.ends_with("\n\n") ? 1 : 0);
+  return text;
 }
 
 std::vector<std::string> options(Vendor vendor) {
@@ -193,16 +209,13 @@ std::string kernel_name(const Problem& p, const Plan& plan, Form form) {
 }
 
 Source render(const Problem& problem, const Target& target, const Plan& plan, Form form) {
-  Source source{.name = kernel_name(problem, plan, form),
-                .arch = target.arch,
-                .vendor = target.vendor,
-                .options = options(target.vendor)};
-  source.text.reserve(size_t{120} << 10);  // growing to this by steps takes as long as the rest
+  const std::string block = constants(problem, target, plan, form) + '\n';
   std::set<std::string_view> seen{"common/constants.cuh"};
-  expand("common/names.cuh", seen, source.text);
-  source.text += constants(problem, target, plan, form) + '\n';
-  expand(plan.family->file, seen, source.text);
-  return source;
+  std::vector<std::string_view> stretches;
+  expand("common/names.cuh", seen, stretches);
+  stretches.push_back(block);
+  expand(plan.family->file, seen, stretches);
+  return {kernel_name(problem, plan, form), joined(stretches), target.arch, target.vendor, options(target.vendor)};
 }
 
 kernel::Arguments arguments(const Problem& p, const Plan& plan) {

@@ -52,12 +52,14 @@ const Architecture* architecture_of(std::string_view arch) {
 // The first card that matches best: by its architecture and units, else by a word of the device's name, else by its
 // architecture, its generation or its vendor.
 const Card* nearest_card(const Target& target, std::string device_name) {
+  const auto is_same = [&](const Card& card) { return card.units == target.units && card.arch == target.arch; };
+  if (const Card* same = std::ranges::find_if(cards, is_same); same != cards.end()) return same;
   std::ranges::replace(device_name, '-', ' ');
   return std::ranges::max_element(cards, {}, [&](const Card& card) {
     std::string_view names = card.names;
     const bool same_arch = card.arch == target.arch;
-    return std::array{same_arch && card.units == target.units, same_arch && has_word(device_name, take_word(names)),
-                      same_arch, architecture_of(card.arch) == target.architecture, card.arch[0] == target.arch[0]};
+    return std::array{same_arch && has_word(device_name, take_word(names)), same_arch,
+                      architecture_of(card.arch) == target.architecture, card.arch[0] == target.arch[0]};
   });
 }
 

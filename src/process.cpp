@@ -1,7 +1,5 @@
 #include "src/process.hpp"
 
-#include <pthread.h>
-
 #include <cstdlib>
 #include <set>
 #include <utility>
@@ -37,12 +35,6 @@ AtExit::AtExit(std::function<void()> handler) : handler_(std::move(handler)) {
 AtExit::~AtExit() {
   const std::lock_guard lock(handlers().mutex);
   handlers().all.erase(&handler_);
-}
-
-int process_generation() {
-  static int generation = 1;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++generation; });
-  return generation;
 }
 
 }  // namespace gemmjit

@@ -32,7 +32,4 @@ T& kept_for(const Key& key, auto... arguments) {
   return *kept;
 }
 
-// A positive number that differs in a forked child. Cheaper than getpid.
-int process_generation();
-
 }  // namespace gemmjit

@@ -27,16 +27,17 @@ struct Opened {
   }
 };
 
-// The CPUs that we are allowed on, or fewer if a container's quota says so.
-int usable_cpus() {
+int allowed_cpus() {
   cpu_set_t allowed;
-  int64_t cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+// A container's quota may leave fewer.
+int64_t cpus_of_quota() {
   int64_t quota = 0;
   int64_t period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && quota > 0 && period > 0) {
-    cpus = std::min(cpus, ceil_div(quota, period));
-  }
-  return static_cast<int>(cpus);
+  std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;
+  return quota > 0 && period > 0 ? ceil_div(quota, period) : CPU_SETSIZE;
 }
 
 // Empty if this process has loaded none.
@@ -68,13 +69,19 @@ struct Compiler::State {
   CompilerOptions options;
   Environment environment;
   std::filesystem::path folder = own_folder();
+  int cpus = allowed_cpus();  // now, since the thread that compiles may have been pinned to one
   std::atomic<bool> cancelled = false;
   PerProcess<Process> process;
+
+  [[nodiscard]] int jobs() const {
+    static const int64_t quota = cpus_of_quota();
+    return options.jobs > 0 ? options.jobs : static_cast<int>(std::min<int64_t>(cpus, quota));
+  }
 
   // An empty request asks a new worker for its greeting.
   Message ask(const std::string& library, const Message& request, double* seconds = nullptr) {
     WorkerPool& pool = process.get().pool;
-    std::unique_ptr<WorkerProcess> worker = pool.acquire(library, options.jobs);
+    std::unique_ptr<WorkerProcess> worker = pool.acquire(library, jobs());
     Message reply{"ok"};
     try {
       if (!worker || request.empty()) {
@@ -186,7 +193,6 @@ struct Compiler::State {
 };
 
 Compiler::Compiler(CompilerOptions options) : state_(std::make_unique<State>()) {
-  if (options.jobs <= 0) options.jobs = usable_cpus();
   if (options.library.find('/') != std::string::npos) options.library = std::filesystem::absolute(options.library);
   state_->options = std::move(options);
 }
@@ -213,6 +219,6 @@ std::string Compiler::variables(Vendor vendor) const {
 
 void Compiler::cancel() { state_->cancelled = true; }
 bool Compiler::cancelled() const { return state_->cancelled; }
-int Compiler::jobs() const { return state_->options.jobs; }
+int Compiler::jobs() const { return state_->jobs(); }
 
 }  // namespace gemmjit

@@ -132,12 +132,16 @@ std::vector<fs::path> loaded_libraries() {
 }
 
 fs::path own_folder() {
-  Dl_info info{};
-  link_map* map = nullptr;
-  dladdr1(reinterpret_cast<void*>(&own_folder), &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP);
-  const bool in_library = map != nullptr && *map->l_name != '\0';
-  std::error_code ignored;
-  return fs::canonical(in_library ? map->l_name : "/proc/self/exe", ignored).parent_path();
+  // Never destroyed, since it may serve during exit.
+  static const fs::path* const folder = [] {
+    Dl_info info{};
+    link_map* map = nullptr;
+    dladdr1(reinterpret_cast<void*>(&own_folder), &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP);
+    const bool in_library = map != nullptr && *map->l_name != '\0';
+    std::error_code ignored;
+    return new fs::path(fs::canonical(in_library ? map->l_name : "/proc/self/exe", ignored).parent_path());
+  }();
+  return *folder;
 }
 
 fs::path find_worker(const fs::path& own) {

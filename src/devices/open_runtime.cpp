@@ -14,8 +14,7 @@ struct Place {
   std::string path;
 };
 
-// What is opened is never closed: runtimes start threads and register exit handlers.
-std::vector<Place> places_to_try() {
+std::vector<Place> places_at_hand() {
   std::vector<Place> places;
   // By file name and not by soname, which Python wheels change.
   for (const std::filesystem::path& library : loaded_libraries()) {
@@ -24,6 +23,12 @@ std::vector<Place> places_to_try() {
     if (name.starts_with("libcuda.so")) places.push_back({Vendor::nvidia, library});
   }
   places.push_back({Vendor::nvidia, "libcuda.so.1"});
+  return places;
+}
+
+// This looks through many folders, so it comes last.
+std::vector<Place> installed_places() {
+  std::vector<Place> places;
   for (std::string& path : library_candidates(
            {Vendor::amd, "amdhip64", {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"}})) {
     places.push_back({Vendor::amd, std::move(path)});
@@ -31,6 +36,7 @@ std::vector<Place> places_to_try() {
   return places;
 }
 
+// What is opened is never closed: runtimes start threads and register exit handlers.
 std::unique_ptr<Runtime> start(void* handle, const std::string& path) {
   if (dlsym(handle, "hipModuleLaunchKernel") != nullptr) return open_hip(handle);
   if (dlsym(handle, "cuInit") == nullptr) {
@@ -48,20 +54,22 @@ std::unique_ptr<Runtime> search(std::optional<Vendor> vendor) {
   std::set<Vendor> tried;
   std::string reasons;
   const auto add_reason = [&](const std::string& reason) { reasons += (reasons.empty() ? "" : "; ") + reason; };
-  for (const Place& place : places_to_try()) {
-    if (place.vendor != vendor.value_or(place.vendor) || tried.contains(place.vendor)) continue;
-    void* handle = open_vendor_library(place.path);
-    if (handle == nullptr) {
-      // One that is there and does not load is worth a word; one that is absent is not.
-      const std::string why = dlerror();
-      if (!why.starts_with(place.path + ": cannot open")) add_reason(why);
-      continue;
-    }
-    tried.insert(place.vendor);
-    try {
-      return start(handle, place.path);
-    } catch (const Error& error) {
-      add_reason(error.what());
+  for (const auto places : {places_at_hand, installed_places}) {
+    for (const Place& place : places()) {
+      if (place.vendor != vendor.value_or(place.vendor) || tried.contains(place.vendor)) continue;
+      void* handle = open_vendor_library(place.path);
+      if (handle == nullptr) {
+        // One that is there and does not load is worth a word; one that is absent is not.
+        const std::string why = dlerror();
+        if (!why.starts_with(place.path + ": cannot open")) add_reason(why);
+        continue;
+      }
+      tried.insert(place.vendor);
+      try {
+        return start(handle, place.path);
+      } catch (const Error& error) {
+        add_reason(error.what());
+      }
     }
   }
   if (vendor != Vendor::nvidia && !tried.contains(Vendor::amd)) add_reason("no HIP runtime (libamdhip64.so) was found");

@@ -154,9 +154,9 @@ bool KernelLoader::run(const Fetch& fetch, bool in_background) {
     }
   };
 
-  const Stored stored = fetch.any_form ? look_up_any(spec) : Stored{.copies = fetch.copies};
-  const bool found = !stored.copies.empty() ? supply_.load(spec, stored.copies, loader)
-                                            : !fetch.may_compile && supply_.find(spec, loader);
+  Copies copies = fetch.any_form ? look_up_any(spec).copies : fetch.copies;
+  const bool found = !copies.empty() ? supply_.load(spec, std::move(copies), loader)
+                                     : !fetch.may_compile && supply_.find(spec, loader);
   if (!found && !fetch.may_compile) return false;
   const bool compiled = !found && supply_.obtain(spec, loader);
   if (kernel.module == nullptr) return false;

@@ -10,11 +10,6 @@ namespace {
 using enum Decision::Action;
 using Kernel = std::optional<KernelSpec>;
 
-Kernel own_kernel(const FirstCall& call, const Inventory& inventory, State state) {
-  const auto* form = std::ranges::find(forms, state, [&](Form each) { return inventory.state_of(call.own.in(each)); });
-  return form != forms.end() ? Kernel(call.own.in(*form)) : std::nullopt;
-}
-
 Kernel best(const FirstCall& call, const std::vector<KernelSpec>& kernels) {
   const auto fits = std::ranges::find_if(
       kernels, [&](const KernelSpec& k) { return !call.demands.without_scratch || !needs_scratch(k); });
@@ -76,10 +71,16 @@ Decision soonest(const FirstCall& call, const Inventory& inventory, const Kernel
 }  // namespace
 
 Decision decide(const FirstCall& call, const Inventory& inventory) {
-  if (const Kernel loaded = own_kernel(call, inventory, State::loaded)) return {serve, *loaded};
-  Kernel own = own_kernel(call, inventory, State::pending);
+  std::array<State, forms.size()> states{};
+  std::ranges::transform(forms, states.begin(), [&](Form form) { return inventory.state_of(call.own.in(form)); });
+  const auto own_kernel = [&](State state) {
+    const size_t index = std::ranges::find(states, state) - states.begin();
+    return index < forms.size() ? Kernel(call.own.in(forms.at(index))) : std::nullopt;
+  };
+  if (const Kernel loaded = own_kernel(State::loaded)) return {serve, *loaded};
+  Kernel own = own_kernel(State::pending);
   if (!own) own = close_equivalent(call, inventory.coming());
-  if (!own) own = own_kernel(call, inventory, State::failed);
+  if (!own) own = own_kernel(State::failed);
   if (!own) own = call.own.in(inventory.form_for(call.own.problem));
   return (call.mode == Mode::background && !call.demands.is_kept ? soonest : with_own_bits)(call, inventory, *own);
 }

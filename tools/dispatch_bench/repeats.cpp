@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "jit/planner.hpp"
 #include "jit/problem_text.hpp"
 #include "src/api/caller.hpp"
 #include "tools/dispatch_bench/stage.hpp"
@@ -111,6 +112,20 @@ std::function<void()> cublas_call(const gemmjit_problem& p, const gemmjit_argume
   };
 }
 
+// The host's two largest parts of a first call, each as a new context has it.
+void print_parts(const ProblemRange& range, const Target& target, const SupplyOptions& options) {
+  std::vector<double> plan_us;
+  std::vector<double> look_up_us;
+  for (int64_t index = 0; index < count(range); ++index) {
+    KernelSpec spec{nth(range, index), target};
+    KernelSupply supply(options);
+    plan_us.push_back(microseconds_of([&] { spec.plan = choose_plan(spec.problem, target); }));
+    look_up_us.push_back(microseconds_of([&] { supply.look_up(spec, ListOpen::never); }));
+  }
+  fmt::print("  of a first call, planning takes {:.2f} ms and the look-up {:.2f} ms\n", quantile(plan_us, 0.5) / 1e3,
+             quantile(look_up_us, 0.5) / 1e3);
+}
+
 }  // namespace
 
 void look_up() {
@@ -187,6 +202,7 @@ void whole_call() {
         "the first shape repeated: {:.2f} us; cublasGemmEx {}\n",
         stage.line(), quantile(first_us, 0.5) / 1e3, quantile(first_us, 1) / 1e3, quantile(our_us, 0.5),
         cublas ? fmt::format("{:.2f} us", quantile(cublas_us, 0.5)) : "not found");
+    print_parts(range, target, options);
   }
 }
 

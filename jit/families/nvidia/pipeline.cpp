@@ -85,8 +85,9 @@ std::vector<Role> mapped(const Problem& p, const Plan& plan, const Block& block)
 
 bool has_long_stride(const Problem& p) {
   return std::ranges::any_of(roles, [&](Role role) {
-    const int64_t longest = int64_t{1} << (is_ragged(p, role) || is_blocked(p[role]) ? 28 : 36);
-    return std::max({p[role].ld, p[role].inc, is_blocked(p[role]) ? 0 : p[role].stride}) > longest;
+    const Operand& operand = p[role];
+    const int64_t longest = std::max({operand.ld, operand.inc, is_blocked(operand) ? 0 : operand.stride});
+    return longest > 1 << 28 && (longest > int64_t{1} << 36 || is_ragged(p, role) || is_blocked(operand));
   });
 }
 

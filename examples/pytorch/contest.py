@@ -52,14 +52,18 @@ def measure(contest: Contest) -> tuple[dict[str, float], float]:
     difference = (ours.sub_(theirs).norm() / theirs.norm()).item()
     del ours, theirs
     calls = contest.sets * (1 if contest.is_long else math.ceil(LEAST_CALLS / contest.sets))
+    return time_steps({"gemmjit": contest.ours, "peer": contest.peer, **contest.parts}, contest.sets, calls), difference
+
+
+def time_steps(steps: dict[str, Step], sets: int, calls: int) -> dict[str, float]:
     graphs = {}
-    for name, step in {"gemmjit": contest.ours, "peer": contest.peer, **contest.parts}.items():
+    for name, step in steps.items():
         step(0)
         graphs[name] = graph = torch.cuda.CUDAGraph()
         graph.capture_begin(capture_error_mode="thread_local")  # torch.cuda.graph would collect garbage each time
         try:
             for call in range(calls):
-                step(call % contest.sets)
+                step(call % sets)
         finally:
             graph.capture_end()
     times = defaultdict(list)
@@ -72,7 +76,7 @@ def measure(contest: Contest) -> tuple[dict[str, float], float]:
             end.record()
             end.synchronize()
             times[name].append(start.elapsed_time(end) * 1e3 / calls)
-    return {name: statistics.median(each) for name, each in times.items()}, difference
+    return {name: statistics.median(each) for name, each in times.items()}
 
 
 def run(rows: Sequence[Row]) -> None:

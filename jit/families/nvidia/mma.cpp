@@ -30,18 +30,20 @@ int stage_bytes(const Problem& p, const Plan& plan) {
 // Besides the sums, and what any kernel needs.
 int multiplying_registers(const Problem& p, const Plan& plan) {
   const int slabs = slabs_of(side_x(p, plan));
-  if (widens(p)) return widening_registers(p, plan) - 8 * slabs + 8;
+  const int ahead = 4 * std::min(4, 1 + warp_rows(side_y(p, plan)) / 16);  // Y's parts in flight
+  if (widens(p)) return widening_registers(p, plan) + ahead + 12;
   if (promotes(p))
-    return (has_block_scales(p) ? 56 : 32) * slabs + 32 + promotion_registers(p, plan);  // they may be widened
-  if (plan.terms != 0) return 24 * slabs + 32;
-  return 8 * slabs * (size_of(p.a.type) >= 4 ? 1 : 2) + 8;
+    return (has_block_scales(p) ? 56 : 32) * slabs + 44 + promotion_registers(p, plan);  // they may be widened
+  if (plan.terms != 0) return 24 * slabs + 44;
+  if (size_of(p.a.type) >= 4) return 8 * slabs + 20;
+  return (staged_k_major(p, side_x(p, plan)) ? 8 : 10) * slabs + ahead;
 }
 
 Footprint footprint(const Problem& p, const Plan& plan) {
   const int consumers = plan.waves_m * plan.waves_n;
   const int loading = (std::min(p.a.align, p.b.align) < 4 ? 24 : 0) + (p.gather != Gather::none ? 16 : 0);
   const int sums = sums_per_thread(plan) * size_of(accumulator(p)) / 4;
-  const int needed = sums + std::max(multiplying_registers(p, plan) + loading, 24 + 2 * epilogue_registers(p)) + 44;
+  const int needed = sums + std::max(multiplying_registers(p, plan) + loading, 36 + 2 * epilogue_registers(p)) + 32;
   return {.threads = consumers * warpgroup,
           .registers = std::max(needed, plan.terms != 0 ? 168 : 0),
           .shared_bytes = std::max(plan.stages * stage_bytes(p, plan), consumers * 2 * chunk_bytes)};
@@ -72,12 +74,13 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
   for (const int swap : {0, 1}) {
     if (widens(p) && (swap == 0) != (size_of(p.b.type) == 2)) continue;
     const auto [rows_x, rows_y] = swap != 0 ? std::pair{typical_n(p), p.m} : std::pair{p.m, typical_n(p)};
-    for (const Shape s :
-         {Shape{64, 8, 1, 1}, Shape{64, 16, 1, 1}, Shape{64, 32, 1, 1}, Shape{64, 64, 1, 1}, Shape{64, 128, 1, 2},
-          Shape{128, 8, 2, 1}, Shape{128, 16, 2, 1}, Shape{128, 16, 1, 1}, Shape{128, 32, 1, 1}, Shape{128, 64, 1, 1},
-          Shape{128, 64, 2, 1}, Shape{128, 128, 1, 1}, Shape{128, 128, 1, 2}, Shape{128, 128, 2, 1},
-          Shape{256, 64, 1, 1}, Shape{256, 128, 1, 2}, Shape{256, 128, 2, 1}}) {
-      if ((s.x > 128 && !is_needed(s.x / 2, rows_x)) || (s.y > 16 && !is_needed(s.y / 2, rows_y))) continue;
+    for (const Shape s : {Shape{64, 8, 1, 1},    Shape{64, 16, 1, 1},   Shape{64, 32, 1, 1},   Shape{64, 64, 1, 1},
+                          Shape{64, 128, 1, 2},  Shape{128, 8, 2, 1},   Shape{128, 16, 2, 1},  Shape{128, 16, 1, 1},
+                          Shape{128, 32, 1, 1},  Shape{128, 64, 1, 1},  Shape{128, 64, 2, 1},  Shape{128, 128, 1, 1},
+                          Shape{128, 128, 1, 2}, Shape{128, 128, 2, 1}, Shape{192, 64, 1, 1},  Shape{192, 128, 1, 2},
+                          Shape{256, 64, 1, 1},  Shape{256, 128, 1, 2}, Shape{256, 128, 2, 1}, Shape{320, 64, 1, 1},
+                          Shape{320, 128, 1, 2}}) {
+      if ((s.x > 128 && !is_needed(s.x - 64, rows_x)) || (s.y > 16 && !is_needed(s.y / 2, rows_y))) continue;
       const int deepest = round_depth(p) * (size_of(p.b.type) >= 4 || promotes(p) ? 1 : s.y <= 32 ? 4 : 2);
       for (int depth = std::max(round_depth(p), deepest / 2); depth <= deepest; depth *= 2)
         add_tile(plans, p, target, oriented(swap, s.x, s.y, depth, s.waves_x, s.waves_y));

@@ -1,7 +1,9 @@
-// A warp multiplies a stage by mma.sync, in rounds. In each it holds its fragments of X, and takes Y's eight rows at a
-// time.
+// A warp multiplies a stage by mma.sync, in rounds. In each it holds its fragments of X, and takes Y's rows part by
+// part. Where registers allow, it fetches some parts ahead, even from the next stage, so that it has work after the
+// barrier.
 #pragma once
 
+#include "nvidia/load/steps.cuh"
 #include "nvidia/multiply/slab_terms.cuh"
 #include "nvidia/multiply/widen.cuh"
 
@@ -14,14 +16,25 @@ class Rounds {
   // The running sums of fp8 and of terms lose bits, so each round's is added into the others, times its block scales.
   static constexpr bool PROMOTES = IN_TERMS || (EIGHT_BIT && !same<Type, i8>);
   static constexpr int DEPTH = EIGHT_BIT ? 32 : 16;  // of one instruction
-  static constexpr int SLICES = PROMOTES && EIGHT_BIT ? 4 : 2;
+  static constexpr int SLICES = PROMOTES && EIGHT_BIT ? 4 : PROMOTES || WIDENS || WIDE == 8 ? 2 : 1;
   static constexpr int COPIES = IN_TERMS ? TERMS : 1;
   static constexpr int FRAGMENTS = SLABS * SideX::COUNT;
+  static constexpr int ROUNDS = TILE_K / (SLICES * DEPTH);
+  static constexpr int EIGHTS = SLICES == 1 ? 2 : 1;  // of Y's rows in a part
+  static constexpr int IN_ROUND = SideY::COUNT * WIDE / (8 * EIGHTS);
+  static constexpr int PARTS = ROUNDS * IN_ROUND;
+  static constexpr int AHEAD = ROUNDS == 1 ? 0 : lesser(IN_ROUND, sizeof(Sums) > 512 ? 2 : 4);
+  // A stage's copies come in shares, so many parts apart. With two stages, they must have landed by the next turn.
+  static constexpr int SHARES = lesser(PARTS, ROUNDS == 2 ? 2 : 4);
+  static constexpr int APART = ceil_div(PARTS / SHARES, STAGES == 2 ? 2 : 1);
+  using OfX = u32[COPIES][SLICES][4];
+  using OfY = u32[COPIES][EIGHTS * SLICES][2];
   using ScalesX = StepScales<SideX, 16>;
   using ScalesY = StepScales<SideY, WIDE>;
 
  public:
-  GEMMJIT_INLINE Rounds(const Consumer& consumer, const Work& work) : consumer_(consumer), work_(work) {
+  GEMMJIT_INLINE Rounds(const Consumer& consumer, const Work& work, Steps& steps)
+      : consumer_(consumer), work_(work), steps_(steps) {
 #pragma unroll
     for (int i = 0; i < FRAGMENTS; ++i) {
       const u32 first = consumer.first_x(i / SideX::COUNT);
@@ -30,34 +43,24 @@ class Rounds {
     }
 #pragma unroll
     for (int i = 0; i < SideY::COUNT; ++i) of_y_[i].start(consumer.gemm, work, i, consumer.first_y());
+#pragma unroll
+    for (int part = 0; part < AHEAD; ++part) fetch(part);
   }
 
-  GEMMJIT_INLINE void multiply(Sums& sums, const Stage& stage, u32 step) {
+  // One step. What the last fetches beyond itself is not used.
+  GEMMJIT_INLINE void multiply(Sums& sums) {
 #pragma unroll
-    for (auto& scales : of_x_) scales.turn(consumer_.gemm, work_, step);
+    for (int part = 0; part < PARTS; ++part) {
+      fetch((part + AHEAD) % PARTS);
 #pragma unroll
-    for (auto& scales : of_y_) scales.turn(consumer_.gemm, work_, step);
-#pragma unroll
-    for (int k = 0; k < TILE_K; k += SLICES * DEPTH) {
-      u32 x[FRAGMENTS][COPIES][SLICES][4];
-      f32 by_row[FRAGMENTS][2];
-#pragma unroll
-      for (int i = 0; i < FRAGMENTS; ++i) {
-        load_x(x[i], i, stage.tile<SideX>(i), step, k);
-        if constexpr (!WIDENS) {
-          by_row[i][0] = of_x_[i].of(0, threadIdx.x % 32 / 4);
-          by_row[i][1] = of_x_[i].of(8, threadIdx.x % 32 / 4);
-        }
-      }
-#pragma unroll
-      for (int at = 0; at < SideY::COUNT * WIDE; at += 8) {
-        u32 y[COPIES][SLICES][2];
-        load_y(y, stage.tile<SideY>(at / WIDE), at % WIDE, k);
+      for (int eight = 0; eight < EIGHTS; ++eight) {
+        const int at = (part % IN_ROUND * EIGHTS + eight) * 8;
         const f32 by_column[2] = {of_y_[at / WIDE].of(at % WIDE, lane_y(0)), of_y_[at / WIDE].of(at % WIDE, lane_y(1))};
 #pragma unroll
-        for (int i = 0; i < FRAGMENTS; ++i) {
+        for (int j = 0; j < FRAGMENTS; ++j) {
+          const int i = at % 16 == 0 ? j : FRAGMENTS - 1 - j;  // there and back, so that each reuses an operand
           Acc* const four = sums + sums_of(i / SideX::COUNT, i % SideX::COUNT + at / WIDE) + at % WIDE / 2;
-          add_products(four, x[i], y, by_row[i], by_column);
+          add_products(four, x_[part / IN_ROUND][i], y_[part], eight, by_row_[i], by_column);
         }
       }
     }
@@ -72,9 +75,30 @@ class Rounds {
   }
 
  private:
+  GEMMJIT_INLINE void fetch(int part) {
+    if (part == 0) {
+      steps_.turn();
+#pragma unroll
+      for (auto& scales : of_x_) scales.turn(consumer_.gemm, work_, steps_.step());
+#pragma unroll
+      for (auto& scales : of_y_) scales.turn(consumer_.gemm, work_, steps_.step());
+    }
+    const int k = part / IN_ROUND * SLICES * DEPTH;
+    const int at = part % IN_ROUND * EIGHTS * 8;
+#pragma unroll
+    for (int i = 0; i < (at == 0 ? FRAGMENTS : 0); ++i) {
+      load_x(x_[part / IN_ROUND][i], i, steps_.stage().tile<SideX>(i), steps_.step(), k);
+      if constexpr (!WIDENS) {
+        by_row_[i][0] = of_x_[i].of(0, threadIdx.x % 32 / 4);
+        by_row_[i][1] = of_x_[i].of(8, threadIdx.x % 32 / 4);
+      }
+    }
+    load_y(y_[part], steps_.stage().tile<SideY>(at / WIDE), at % WIDE, k);
+    if (part % APART == 0 && part / APART < SHARES) steps_.request(part / APART, SHARES);
+  }
+
   template <class Sum>
-  static GEMMJIT_INLINE void add_products(Sum* four, const u32 (&x)[COPIES][SLICES][4],
-                                          const u32 (&y)[COPIES][SLICES][2], const f32 (&by_row)[2],
+  static GEMMJIT_INLINE void add_products(Sum* four, const OfX& x, const OfY& y, int eight, const f32 (&by_row)[2],
                                           const f32 (&by_column)[2]) {
     using Part = Choose<same<Type, i8>, i32, f32>;  // integer sums wait in a float's bits, if they are to end as one
     Part part[4];
@@ -84,7 +108,7 @@ class Rounds {
     for (int i = 0; i < (IN_TERMS ? PRODUCTS : 1) * SLICES; ++i) {
       using TypeX = Choose<IN_TERMS, bf16, Choose<WIDENS, Type, typename SideX::Type>>;
       mma<TypeX, Choose<IN_TERMS, bf16, Type>>(part, x[x_term(i / SLICES) % COPIES][i % SLICES],
-                                               y[y_term(i / SLICES) % COPIES][i % SLICES]);
+                                               y[y_term(i / SLICES) % COPIES][eight + i % SLICES]);
     }
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
@@ -93,7 +117,7 @@ class Rounds {
     }
   }
 
-  GEMMJIT_INLINE void load_x(u32 (&x)[COPIES][SLICES][4], int fragment, u32 tile, u32 step, int k) {
+  GEMMJIT_INLINE void load_x(OfX& x, int fragment, u32 tile, u32 step, int k) {
     using Layout = typename Staged<SideX>::Layout;
     const u32 lane = threadIdx.x % 32;
     const u32 row = consumer_.first_x(0) + threadIdx.x / 32 % 4 * 16 + (lane & 8);
@@ -113,30 +137,31 @@ class Rounds {
     }
   }
 
-  GEMMJIT_INLINE void load_y(u32 (&y)[COPIES][SLICES][2], u32 tile, int further, int k) const {
+  GEMMJIT_INLINE void load_y(OfY& y, u32 tile, int further, int k) const {
     using Layout = typename Staged<SideY>::Layout;
     constexpr bool K_MAJOR = Staged<SideY>::K_MAJOR;
     constexpr int EIGHTH = 16 / SideY::BYTES;  // of a line
     const u32 lane = threadIdx.x % 32;
-    const u32 first = consumer_.first_y();
-    constexpr int LOADS = IN_TERMS ? 2 : SLICES / 2;
+    const u32 first = consumer_.first_y() + lane / (32 / EIGHTS) * 8;
+    const u32 along = lane % (32 / EIGHTS);
+    constexpr int LOADS = IN_TERMS ? 2 : EIGHTS * SLICES / 2;
     u32 words[LOADS][4];
 #pragma unroll
     for (int i = 0; i < LOADS; ++i) {
       if constexpr (K_MAJOR) {
         load_matrices<false>(words[i],
-                             Layout::at(tile, lane / 8 * EIGHTH, first + lane % 8, k + 4 * i * EIGHTH, further));
+                             Layout::at(tile, along / 8 * EIGHTH, first + lane % 8, k + 4 * i * EIGHTH, further));
       } else if constexpr (IN_TERMS) {
 #pragma unroll
         for (int j = 0; j < 4; ++j)
           words[i][j] = load_shared<u32>(
               Layout::at(tile, first + lane / 4, k_in_pair(lane % 4, j % 2), further, 16 * i + j / 2 * 8));
       } else {
-        load_matrices<true>(words[i], Layout::at(tile, first, lane, further, k));
+        load_matrices<true>(words[i], Layout::at(tile, first, along, further, k));
       }
     }
 #pragma unroll
-    for (int i = 0; i < 2 * SLICES; ++i) {
+    for (int i = 0; i < 2 * EIGHTS * SLICES; ++i) {
       if constexpr (IN_TERMS) {
         const u32* two = words[i / 2] + i % 2 * 2;
         split_pair(bit_cast<f32>(two[0]), bit_cast<f32>(two[1]), y[0][i / 2][i % 2], y[1][i / 2][i % 2],
@@ -149,6 +174,10 @@ class Rounds {
 
   const Consumer& consumer_;
   const Work& work_;
+  Steps& steps_;
+  OfX x_[ROUNDS][FRAGMENTS];  // of which only the parts in flight take registers
+  OfY y_[PARTS];
+  f32 by_row_[FRAGMENTS][2];
   Choose<WIDENS, Widener<SideX>, ScalesX> of_x_[FRAGMENTS];
   ScalesY of_y_[SideY::COUNT];
 };

@@ -28,6 +28,17 @@ inline double requests(int64_t bytes, int64_t pitch) {
   return touched(cache_line, bytes, pitch) + touched(sector, bytes, pitch);
 }
 
+// Flops of a unit in a cycle. Only the cards whose tensor cores outrun their FMA by far have fast ones for f64.
+inline double matrix_rate(const Problem& p, const Target& target) {
+  const double rate = target.card->matrix_flops;
+  if (p.a.type == Type::f64) return rate > 6 * target.card->fma_flops ? rate / 16 : 4;
+  return p.a.type == Type::f32 ? rate / products_of_terms(p) : p.a.type == Type::i8 ? 2 * rate : rate;
+}
+
+inline int resident_on(const Target& target, const Footprint& block) {
+  return std::min(resident_blocks(block), target.architecture->unit_shared_kib * 1024 / (block.shared_bytes + 1024));
+}
+
 // What the epilogue takes for each element of the product. Beta counts as 0, since one plan serves any.
 struct EpilogueWork {
   double read_bytes = 0, written_bytes = 0, instructions = 0;

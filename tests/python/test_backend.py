@@ -18,7 +18,7 @@ if HAS_TORCH:
     import torch
     from torch.nn import functional as f
 
-    from gemmjit import quantised
+    from gemmjit import _eager, quantised
 
 X, W, BIAS, Y = (2, 4, 16), (24, 16), (24,), (2, 4, 24)
 
@@ -49,6 +49,11 @@ def written_between(x: Any, w: Any, r: Any) -> Any:
 def used_between(x: Any, gate: Any, up: Any) -> Any:
     first = x @ gate.T
     return first * (x @ (up + first.cumsum(0).mean()).T)
+
+
+def softmax_gradient(x: Any, w: Any, p: Any) -> Any:
+    y = x @ w.T * p
+    return y - p * y.sum(-1, True)
 
 
 # A function, the shapes of its arguments, and the epilogues that it should get.
@@ -93,6 +98,7 @@ LEFT = {
     "mask": (lambda x, w: x @ w.T > 0, [X, W], "more would be stored"),
     "infinity": (lambda x, w: (x @ w.T).clamp(max=torch.inf), [X, W], "cannot hold inf"),
     "thirds": (lambda x, w: joined(*(x @ w.T).chunk(3, -1)[:2]), [X, W], "has no split"),
+    "read_again": (softmax_gradient, [X, W, Y], "would read its input again"),
     "halves_of_columns": (lambda x, w: joined(*(x @ w.T).chunk(2, 0)), [(24, 16), W], "has no split"),
 }
 
@@ -174,6 +180,43 @@ class Rewriting(Compiled):
         self.check_gradients(compiled, mlp, *trained(X, W, BIAS, W[::-1], dtype="bfloat16"), tolerance=2e-2)
         expected = ["out1 = x; d = gelu_erf(x)", "d = x * gelu_erf_slope(in0); sum0 = sum(d)"]
         self.assertEqual(list(filter(None, self.epilogues())), expected)
+
+    def test_an_input_is_read_in_its_own_type_and_not_before_its_cast(self) -> None:
+        def residual(x: Any, w: Any, r: Any) -> Any:
+            return r.float().cumsum(-1).bfloat16() + x @ w.T
+
+        inputs = [normal(*shape, dtype="bfloat16") for shape in (X, W, Y)]
+        with mock.patch.object(_eager, "launch", wraps=_eager.launch) as launch:
+            self.assertEqual(self.compare(residual, *inputs, tolerance=4e-2), ["d = in0 + x"])
+        self.assertEqual(launch.call_args.args[0].inputs["in0"].dtype, torch.bfloat16)
+
+    def test_patches_are_embedded_by_a_gemm_in_both_passes(self) -> None:
+        def embed(x: Any, w: Any, bias: Any) -> Any:
+            return f.conv2d(x, w, bias, stride=(2, 4))
+
+        compiled, weights = torch.compile(embed, backend="gemmjit", fullgraph=True), trained((16, 3, 2, 4), (16,))
+        self.enter(torch._dynamo.config.patch(error_on_recompile=True))
+        for x in (normal(2, 3, 7, 9), normal(5, 3, 4, 12)):  # the first has an edge that no patch covers
+            torch._dynamo.mark_dynamic(x, (0, 2, 3))
+            self.launches.clear()
+            self.check_gradients(compiled, embed, x, *weights)
+            self.assertEqual([k for k, _ in self.launches], [24, len(x) * 6])
+
+    def test_only_a_convolution_of_patches_is_taken(self) -> None:
+        def several(x: Any, w: Any, many: Any, video: Any, cube: Any) -> Any:
+            left = [f.conv2d(x, w, stride=2, **options) for options in ({"padding": 1}, {"dilation": 2})]
+            left += f.conv2d(x, w), f.conv2d(x, w[:3, :1], stride=2, groups=3), f.conv2d(many, many, stride=2)
+            return (
+                left,
+                f.conv_transpose2d(x, w[:3], stride=2),
+                f.conv2d(x, w, stride=2),
+                f.conv3d(video, cube, stride=2),
+            )
+
+        self.enter(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+        x = normal(2, 3, 4, 6).contiguous(memory_format=torch.channels_last)
+        others = [normal(*shape) for shape in ((8, 3, 2, 2), (8, 8, 2, 2), (2, 3, 2, 4, 4), (8, 3, 2, 2, 2))]
+        self.assertEqual(self.compare(several, x, *others), [None, None])
 
     def test_autocast(self) -> None:
         inputs = [normal(*shape) / 4 for shape in (X, W, W, W[::-1])]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from inductor_support import without_code_generation
 from test_simulated_torch import launch_in_simulator
 from test_transformers import HAS_TRANSFORMERS
 from torch_support import HAS_TORCH, launch_on_cpu
@@ -72,7 +73,7 @@ class Configs(unittest.TestCase):
             self.called.add(shlex.split(str(refusal.exception).partition("To add it: ")[2])[-1])
             return launch_on_cpu(call)
 
-        for name, value in (("torch._launch", launch), ("_serving.has_fast_kernels", lambda _: True)):
+        for name, value in (("_eager.launch", launch), ("_serving.has_fast_kernels", lambda _: True)):
             patch = mock.patch(f"gemmjit.{name}", value)
             patch.start()
             self.addCleanup(patch.stop)
@@ -101,6 +102,14 @@ class Configs(unittest.TestCase):
                 model.generate(torch.randint(3, 100, (batch, 5)), max_new_tokens=2, do_sample=False)
             self.assertLessEqual(self.called, listed(model.config.to_json_string(), "--tokens=1,3,5,15"))
             self.called.clear()
+
+    def test_a_compiled_pass(self) -> None:
+        config = config_of("llama", **SIZES | DECODER | {"num_hidden_layers": 1, "use_cache": False})
+        model = importlib.import_module("transformers").AutoModelForCausalLM.from_config(config)
+        with without_code_generation(), torch.no_grad():
+            torch.compile(model, backend="gemmjit")(torch.randint(3, 100, (2, 5)))
+        self.assertIn("in0 + x", str(self.called))
+        self.assertLessEqual(self.called, listed(config.to_json_string(), "--tokens=10"))
 
     def test_defaults(self) -> None:
         for kind in (*DECODERS, *ENCODERS, *NESTED):

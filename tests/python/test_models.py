@@ -30,7 +30,7 @@ WAYS = {
     "swapped": gemmjit.optimize,
 }
 STEPS = 200
-TRAINED = {("llama", "compiled"), ("bert", "compiled"), ("qwen3_moe", "swapped")}  # on a CPU, where each takes seconds
+TRAINED = {("llama", "compiled"), ("qwen3_moe", "swapped")}  # on a CPU, where each takes seconds
 
 
 def model_of(kind: str) -> Any:

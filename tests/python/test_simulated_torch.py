@@ -19,7 +19,7 @@ from gemmjit._framework import Framework
 if HAS_TORCH:
     import torch
 
-    from gemmjit.torch import _empty
+    from gemmjit import _eager
 
 folder = tempfile.TemporaryDirectory()
 os.environ["GEMMJIT_CACHE"] = os.path.join(folder.name, "cache.db")
@@ -31,7 +31,7 @@ def tearDownModule() -> None:
 
 def empty(like: Any, shape: Any, dtype: Any) -> Any:
     """In the simulator's memory."""
-    kind = _empty(like, shape, dtype)
+    kind = _eager.empty(like, shape, dtype)
     memory = simulated_cupy.empty((kind.nbytes,), "uint8").view
     memory[...] = 255  # NaN, where a kernel writes nothing
     return torch.from_numpy(memory).view(kind.dtype).view(shape) if kind.numel() else kind

@@ -1,5 +1,6 @@
 """PyTorch: streams, autograd, torch.compile, graphs and the manual's examples."""
 
+import dataclasses
 import importlib
 import re
 import unittest
@@ -10,6 +11,7 @@ from unittest import mock
 from torch_support import BACKEND, HAS_GPU, HAS_TORCH, TorchCase, cases, normal
 
 import gemmjit
+from gemmjit._call import Auxiliary, Call
 
 if HAS_TORCH:
     import torch
@@ -42,13 +44,13 @@ class Operators(TorchCase):
                 self.check_gradients(ours, theirs, *inputs)
 
     def test_pytorchs_setting_for_tf32_is_followed_unless_a_precision_is_given(self) -> None:
-        module = importlib.import_module("gemmjit.torch")
+        module = importlib.import_module("gemmjit._eager")
         x, weight = normal(8, 16, grad=True), normal(24, 16)
         compiled = torch.compile(lambda: gemmjit.linear(x, weight), backend="eager", fullgraph=True)
         self.addCleanup(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
         for setting, followed in (("highest", "standard"), ("high", "tf32")):
             torch.set_float32_matmul_precision(setting)
-            with self.subTest(setting), mock.patch.object(module, "_launch", wraps=module._launch) as launch:
+            with self.subTest(setting), mock.patch.object(module, "launch", wraps=module.launch) as launch:
                 gemmjit.linear(x, weight).sum().backward()
                 compiled()
                 gemmjit.linear(x, weight, precision="standard")
@@ -68,6 +70,20 @@ class Operators(TorchCase):
         traced = make_fx(lambda x, weight: gemmjit.linear(x, weight))(normal(8, 16), normal(24, 16, grad=True))
         x, weight = normal(8, 16), normal(24, 16)
         torch.testing.assert_close(traced(x, weight), x @ weight.T, rtol=1e-4, atol=1e-4)
+
+    def test_a_backward_pass_may_be_traced_or_take_a_batch_of_gradients(self) -> None:
+        make_fx = importlib.import_module("torch.fx.experimental.proxy_tensor").make_fx
+        x, weight, grads = normal(8, 16, grad=True), normal(24, 16), normal(3, 8, 24)
+        y = gemmjit.linear(x, weight)
+        traced = make_fx(lambda grad: torch.autograd.grad(y, x, grad, retain_graph=True))(grads[0])
+        torch.testing.assert_close(traced(grads[1]), (grads[1] @ weight,), rtol=1e-4, atol=1e-4)
+        found = torch.autograd.grad(y, x, grads, is_grads_batched=True)
+        torch.testing.assert_close(found, (grads @ weight,), rtol=1e-4, atol=1e-4)
+
+    def test_a_call_with_other_operands_keeps_all_its_fields(self) -> None:
+        call = Call(*(object() for _ in dataclasses.fields(Call)))  # type: ignore[arg-type]
+        call.aux, call.inputs = Auxiliary(*range(8)), {"r": object()}
+        self.assertEqual(call.with_operands(call.operands()), call)
 
     def test_addmm(self) -> None:
         inputs = normal(24, grad=True), normal(8, 16, grad=True), normal(16, 24, grad=True), normal(grad=True)

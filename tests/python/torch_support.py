@@ -169,7 +169,7 @@ def launch_on_cpu(call: Call) -> list[Any]:
 @unittest.skipUnless(HAS_TORCH, "PyTorch is not installed")
 class TorchCase(unittest.TestCase):
     def launcher(self) -> Any:
-        return importlib.import_module("gemmjit.torch")._launch if HAS_GPU else launch_on_cpu
+        return importlib.import_module("gemmjit._eager").launch if HAS_GPU else launch_on_cpu
 
     def setUp(self) -> None:
         torch.manual_seed(0)
@@ -180,7 +180,7 @@ class TorchCase(unittest.TestCase):
             self.launches.append((call.a.shape[-1], call.epilogue))
             return launch(call)
 
-        patch = mock.patch("gemmjit.torch._launch", recorded)
+        patch = mock.patch("gemmjit._eager.launch", recorded)
         patch.start()
         self.addCleanup(patch.stop)
 

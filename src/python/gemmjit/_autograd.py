@@ -1,7 +1,7 @@
 """The backward passes of PyTorch's operators."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -9,12 +9,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._call import OWN_OPERANDS, Auxiliary, Call, Output
+from . import _eager
+from ._call import OWN_OPERANDS, Call, Output
 from ._derivative import MOST_OPERANDS, Derivative, derivative_of
 from ._gradients import Gradient, inside_groups, operand_gradients, product_gradients
 from ._native import activations
 from ._pointwise import evaluate
-from ._schema import arguments_of, call_of, product_dtype, sum_dtype
+from ._schema import call_of, product_dtype, sum_dtype
 
 
 def save_matmul(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -44,8 +45,15 @@ def _derivative(call: Call, dtype: Any, seeded: Sequence[str]) -> Derivative:
     return derivative_of(_whole_epilogue(call), *names, call.gate is not None, tuple(seeded), readable)
 
 
+def _is_bare(call: Call) -> bool:
+    """Whether the result's gradient is the product's."""
+    return call.epilogue is call.activation is call.out_dtype is None
+
+
 def _values_read(call: Call) -> frozenset[str]:
     """The most that the backward pass will read."""
+    if _is_bare(call):
+        return frozenset()
     derivative = _derivative(call, product_dtype(call), ("d", *call.outputs))
     needs_product = any(x is not None and x.requires_grad for x in (call.a, call.b, call.bias, call.up))
     inputs = tuple(name for name, x in call.inputs.items() if x.requires_grad)
@@ -55,9 +63,9 @@ def _values_read(call: Call) -> frozenset[str]:
 def keeping_product(call: Call) -> Call:
     """The call with further outputs, for those parts of the product that its backward pass will read."""
     call.reductions()  # for errors, at the places that they have in the caller's text
-    if not (torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in call.operands())):
+    if _is_bare(call) or not torch.is_grad_enabled():
         return call
-    read = _values_read(call)
+    read = _values_read(call) if any(x is not None and x.requires_grad for x in call.operands()) else ()
     parts = [part for part in (("gate", "up") if call.gate else ("x",)) if part in read]
     if not parts or len(call.inputs) + len(call.outputs) + len(parts) > MOST_OPERANDS:
         return call
@@ -71,12 +79,12 @@ def keeping_product(call: Call) -> Call:
 
 
 def _save(ctx: Any, call: Call, output: list[Tensor]) -> None:
-    read = _values_read(call)
+    read, operands = _values_read(call), call.operands()
     tensors = call.inputs | dict(zip(("d", *call.outputs), output, strict=True))
     ctx.saved_names = [name for name in tensors if name in read]
-    ctx.save_for_backward(*call.operands()[:OWN_OPERANDS], *(tensors[name] for name in ctx.saved_names))
+    ctx.save_for_backward(*operands[:OWN_OPERANDS], *(tensors[name] for name in ctx.saved_names))
     ctx.kinds = {name: (tuple(x.shape), x.dtype) for name, x in tensors.items()}
-    ctx.call = call.with_operands([None] * len(call.operands()))
+    ctx.call = call.with_operands([None] * len(operands))
     ctx.set_materialize_grads(False)
 
 
@@ -86,7 +94,7 @@ def _product_again(call: Call) -> dict[str, Tensor]:
     if call.gate:
         bare.epilogue, bare.outputs = "d = gate; second = up", {"second": Output()}
     parts = ("gate", "up") if call.gate else ("x",)
-    return dict(zip(parts, torch.ops.gemmjit.fused(*arguments_of(bare)), strict=True))
+    return dict(zip(parts, _eager.fused(bare), strict=True))
 
 
 def _joined(call: Call, parts: Sequence[Gradient]) -> list[Tensor]:
@@ -111,8 +119,9 @@ def _backward(
 ) -> tuple[tuple[Gradient, ...], list[Gradient]]:
     """The gradients of a, b, the bias and up, and those of the epilogue's inputs."""
     tensors = ctx.saved_tensors
-    (a, b, bias, up, *aux), saved = tensors[:OWN_OPERANDS], tensors[OWN_OPERANDS:]
-    call = replace(ctx.call, a=a, b=b, bias=bias, up=up, aux=Auxiliary(*aux))
+    call, saved = ctx.call.with_operands([*tensors[:OWN_OPERANDS], *ctx.call.inputs.values()]), tensors[OWN_OPERANDS:]
+    if _is_bare(call) and grads[0] is not None:
+        return operand_gradients(call, [grads[0]], needs), []
     dtype, (shape, _) = product_dtype(call), ctx.kinds["d"]
     seeds = {name: grad for name, grad in zip(("d", *call.outputs), grads, strict=True) if grad is not None}
     derivative = _derivative(call, dtype, list(seeds))
@@ -153,17 +162,22 @@ def fused_backward(ctx: Any, grads: list[Gradient]) -> tuple[Any, ...]:
     return *grad_operands, grad_inputs, [] if sizes == [] else None, *[None] * len(options)
 
 
-class Direct(torch.autograd.Function):
-    """The operator's forward and backward passes without the operator, whose lists take PyTorch long to unpack."""
-
+class _Direct(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, launch: Callable[[Call], list[Tensor]], call: Call, *operands: Any) -> tuple[Tensor, ...]:
-        results = launch(call)
+    def forward(ctx: Any, call: Call, *operands: Any) -> tuple[Tensor, ...]:
+        results = _eager.launch(call)
         _save(ctx, call, results)
         return tuple(results)
 
     @staticmethod
     def backward(ctx: Any, *grads: Gradient) -> tuple[Gradient, ...]:
-        needs = ctx.needs_input_grad[2:]
-        grad_operands, grad_inputs = _backward(ctx, grads, needs[:4], needs[OWN_OPERANDS:])
-        return None, None, *grad_operands, *[None] * (OWN_OPERANDS - 4), *grad_inputs
+        needs = ctx.needs_input_grad[1:]
+        grad_operands, grad_inputs = _backward(ctx, grads, needs[:4], needs[4:])
+        return None, *grad_operands, *grad_inputs
+
+
+def launch_directly(call: Call) -> list[Tensor]:
+    """The operator's forward and backward passes without the operator, whose lists take PyTorch long to unpack."""
+    keeping = keeping_product(call)
+    results = _Direct.apply(keeping, call.a, call.b, call.bias, call.up, *call.inputs.values())
+    return list(results[: 1 + len(call.outputs)])

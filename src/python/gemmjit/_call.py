@@ -1,7 +1,7 @@
 """What one call asks for, in any framework."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -71,9 +71,12 @@ class Call:
         return [self.a, self.b, self.bias, self.up, *self.aux, *self.inputs.values()]
 
     def with_operands(self, operands: Sequence[Any]) -> "Call":
-        a, b, bias, up, *aux = operands[:OWN_OPERANDS]
-        inputs = dict(zip(self.inputs, operands[OWN_OPERANDS:], strict=True))
-        return replace(self, a=a, b=b, bias=bias, up=up, aux=Auxiliary(*aux), inputs=inputs)
+        """It is on the way of many launches, and `dataclasses.replace` would take as long as one."""
+        a, b, bias, up = operands[:4]
+        aux = self.aux if self.aux is NO_AUXILIARY else Auxiliary(*operands[4:OWN_OPERANDS])
+        inputs = dict(zip(self.inputs, operands[OWN_OPERANDS:], strict=True)) if self.inputs else {}
+        options = self.linear, self.activation, self.precision, self.batch_invariant, self.out, self.out_dtype
+        return Call(a, b, bias, *options, self.epilogue, inputs, self.outputs, self.gate, up, aux, self.quantisation)
 
     def reductions(self) -> tuple[str, ...]:
         """For each output "", "sum" or "amax". Raises the error of a bad epilogue."""

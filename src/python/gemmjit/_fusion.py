@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 
+from ._compiled import arguments_of
 from ._graph import Graph, Unfused, aten, needs_memory, readers, value
+from ._patches import embeds_patches, rewrite_patches
 from ._products import Product, can_pair, halves_of, is_gemm, product_of
 from ._region import Input, Region
-from ._schema import arguments_of
 
 _FARTHEST_PARTNER = 4  # in GEMMs
 
@@ -52,8 +53,7 @@ def _rewrite(graph: Graph, region: Region) -> str:
 
     def shaped(source: Input) -> Any:
         sizes = [
-            size if isinstance(size, int) else graph.add(anchor, aten.sym_size.int, *size)
-            for size in region.size_sources(source.span)
+            size if isinstance(size, int) else graph.size(anchor, *size) for size in region.size_sources(source.span)
         ]
         return graph.add(anchor, aten.reshape.default, source.node, sizes)
 
@@ -87,9 +87,26 @@ def _rewrite(graph: Graph, region: Region) -> str:
     return note
 
 
+def _why_left(node: Any, error: Exception) -> str:
+    reason = error if isinstance(error, Unfused) else f"it is not understood: {error!r}"
+    return f"{node.target} is left, since {reason}"
+
+
+def _rewrite_convolutions(fx_graph: Any) -> list[tuple[str, str]]:
+    graph, notes = Graph(fx_graph), []
+    for node in list(fx_graph.nodes):
+        try:
+            if embeds_patches(node):
+                rewrite_patches(graph, node)
+        except Exception as error:
+            notes.append((_place_of(node), _why_left(node, error)))
+    return notes
+
+
 def fuse(fx_graph: Any) -> list[tuple[str, str]]:
     """Returns notes for `explain`."""
-    graph, notes = Graph(fx_graph), []
+    notes = _rewrite_convolutions(fx_graph)
+    graph = Graph(fx_graph)
     gemms = [node for node in fx_graph.nodes if is_gemm(node) and node.users]
     for i, node in enumerate(gemms):
         if node not in graph.place:  # the second of a pair
@@ -100,8 +117,7 @@ def fuse(fx_graph: Any) -> list[tuple[str, str]]:
             later = [x for x in gemms[i + 1 :][:_FARTHEST_PARTNER] if x in graph.place]
             region = _region_of(graph, product, later)
         except Exception as error:  # PyTorch's graphs change from release to release, and this one has not been touched
-            reason = error if isinstance(error, Unfused) else f"it is not understood: {error!r}"
-            notes.append((place, f"{node.target} is left, since {reason}"))
+            notes.append((place, _why_left(node, error)))
         else:
             notes.append(
                 (place, f"{product}{' twice' if len(region.products) == 2 else ''}: {_rewrite(graph, region)}")

@@ -7,15 +7,16 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
+from . import _eager
 from ._call import Auxiliary, Call
 from ._routing import sort
-from ._schema import arguments_of, sum_dtype
+from ._schema import sum_dtype
 
 Gradient: TypeAlias = Tensor | None
 
 
 def _run(call: Call) -> Tensor:
-    return torch.ops.gemmjit.fused(*arguments_of(call))[0]
+    return _eager.fused(call)[0]
 
 
 def _is_outside(ends: Tensor, count: int) -> Tensor:
@@ -65,9 +66,15 @@ def _grouped_gradients(call: Call, grad: Tensor, needs_a: bool, needs_b: bool) -
     return grad_a, grad_b
 
 
+def _summed_to(grad: Tensor, matrices: Tensor, operand: Tensor) -> Tensor:
+    """The gradient of an operand that was taken as these matrices, and perhaps broadcast."""
+    grad = grad.sum_to_size(matrices.shape)
+    return grad if matrices is operand else grad.view_as(operand)
+
+
 def product_gradients(call: Call, grad: Tensor, needs_a: bool, needs_b: bool) -> tuple[Gradient, Gradient]:
     def product(left: Tensor, right: Tensor) -> Tensor:
-        return torch.ops.gemmjit.matmul(left, right, call.precision)
+        return _eager.matmul(left, right, call.precision)
 
     if call.aux.ends is not None:
         return _grouped_gradients(call, grad, needs_a, needs_b)
@@ -78,11 +85,11 @@ def product_gradients(call: Call, grad: Tensor, needs_a: bool, needs_b: bool) ->
         a, grad = a.unsqueeze(0), grad.unsqueeze(-2)
     grad_a = grad_b = None
     if needs_a:
-        grad_a = product(grad, b if call.linear else b.mT).sum_to_size(a.shape).view_as(call.a)
+        grad_a = _summed_to(product(grad, b if call.linear else b.mT), a, call.a)
     if needs_b:
         if b.dim() == 2:  # the sum over the batch is part of the product
             a, grad = a.flatten(0, -2), grad.flatten(0, -2)
-        grad_b = product(grad.mT, a) if call.linear else product(a.mT, grad).sum_to_size(b.shape).view_as(call.b)
+        grad_b = product(grad.mT, a) if call.linear else _summed_to(product(a.mT, grad), b, call.b)
     return grad_a, grad_b
 
 
@@ -106,7 +113,8 @@ def _with_plain_weights(call: Call) -> Call:
 def _bias_gradient(call: Call, grads: list[Tensor]) -> Tensor:
     if call.bias.dim() == 2:
         return _summed_rows(grads[0], call.aux.ends, dtype=sum_dtype(call.bias.dtype)).to(call.bias.dtype)
-    sums = [inside_groups(call, torch.atleast_2d(grad)).flatten(0, -2).sum(0, dtype=call.bias.dtype) for grad in grads]
+    rows = [inside_groups(call, grad if grad.dim() > 1 else grad[None]).flatten(0, -2) for grad in grads]
+    sums = [x.sum(0, dtype=call.bias.dtype) for x in rows]
     return sums[0] if call.up is None else torch.cat(sums)
 
 

@@ -1,7 +1,7 @@
 """What the backend asks of an FX graph of ATen operators. No question about a size adds a guard."""
 
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -12,6 +12,8 @@ aten, prims = torch.ops.aten, torch.ops.prims
 RESHAPES = (aten.view.default, aten.reshape.default, aten._unsafe_view.default)
 CASTS = (prims.convert_element_type.default, aten.clone.default)
 _PLAIN = (*RESHAPES, *CASTS, aten.permute.default, aten.alias.default, aten.expand.default)
+_INHERITED = ("custom", "stack_trace", "nn_module_stack", "fwd_nn_module_stack")
+_MOST_IN_A_KERNEL = 32
 
 
 class Unfused(Exception):
@@ -73,6 +75,23 @@ def needs_memory(reader: Any) -> bool:
     return bool(name.endswith("mm") or "attention" in name or "convolution" in name)
 
 
+def is_stored(node: Any) -> bool:
+    """In any case: it is an argument, comes of a GEMM or the like, or is read by one."""
+    return needs_memory(node) or any(map(needs_memory, readers(node)))
+
+
+def in_same_kernel(nodes: Iterable[Any], left_out: Container[Any]) -> set[Any]:
+    """The nearest nodes after these that Inductor could join with them, since no GEMM or the like lies between."""
+    found: set[Any] = set()
+    waiting = list(nodes)
+    for node in waiting:
+        for user in node.users if len(found) < _MOST_IN_A_KERNEL else ():
+            if not (user in found or user in left_out or value(user) is None or needs_memory(user)):
+                found.add(user)
+                waiting.append(user)
+    return found
+
+
 class Graph:
     """Keeps the order of the nodes while they change."""
 
@@ -100,14 +119,20 @@ class Graph:
         same_options = (one.args[1:], one.kwargs) == (other.args[1:], other.kwargs)
         return same_options and self.can_join(one, other) and self.are_same(one.args[0], other.args[0])
 
-    def add(self, before: Any, target: Any, *arguments: Any) -> Any:
-        with self._graph.inserting_before(before):
-            node = self._graph.call_function(target, arguments)
-        node.meta = {key: before.meta[key] for key in ("custom", "stack_trace") if key in before.meta}
+    def add(self, before: Any, target: Any, *arguments: Any, **options: Any) -> Any:
+        """The options are no nodes."""
         with self._fake_mode:
-            node.meta["val"] = target(*torch.fx.node.map_arg(arguments, lambda x: x.meta["val"]))
+            result = target(*torch.fx.node.map_arg(arguments, lambda x: x.meta["val"]), **options)
+        with self._graph.inserting_before(before):
+            node = self._graph.call_function(target, arguments, options)
+        node.meta = {key: before.meta[key] for key in _INHERITED if key in before.meta} | {"val": result}
         self.place[node], self._writes[node] = self.place[before], self._writes[before]
         return node
+
+    def size(self, before: Any, node: Any, axis: int) -> Any:
+        """As an argument for `add`."""
+        size = value(node).shape[axis]
+        return size if isinstance(size, int) else self.add(before, aten.sym_size.int, node, axis)
 
     def erase_unused(self, nodes: Iterable[Any]) -> None:
         """And the views and pointwise operations that only they used."""

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
+from . import _eager
 from ._call import Call, Output
 from ._derivative import Derivative
-from ._schema import arguments_of, sum_dtype
+from ._schema import sum_dtype
 
 
 def unread_product(like: Tensor, shape: Sequence[int], dtype: Any, epilogue: str, out_dtype: Any) -> Call:
@@ -29,9 +29,9 @@ def evaluate(
         call = unread_product(next(iter(known.values())), whole, dtype, one.epilogue, first)
         call.inputs = {f"v{i}": known[value] for i, value in enumerate(one.values)}
         call.outputs = {f"o{i}": Output(dtype=kind) for i, kind in enumerate(others, 1)}
-        found = [x if shape else x[0] for x in torch.ops.gemmjit.fused(*arguments_of(call))]
+        found = [x if shape else x[0] for x in _eager.fused(call)]
         if one.spills:
             known[one.spills] = found[0]
         else:
             results.update(zip((missing[place] for place in one.places), found, strict=True))
-    return [results[one].expand(shape) for one in wanted]
+    return [x if (x := results[one]).shape == shape else x.expand(shape) for one in wanted]

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -18,7 +18,9 @@ from ._graph import (
     all_equal,
     aten,
     equal,
+    in_same_kernel,
     is_contiguous,
+    is_stored,
     keeps_rows,
     needs_memory,
     readers,
@@ -44,6 +46,16 @@ class Candidate(NamedTuple):
     needs: frozenset[Any]  # the candidates that it is worked out from, and itself
     root: Any  # the candidate that it is a view of, or itself
     sizes: Sequence[Any] | None  # its shape as the graph spells it, unless that is the call's
+
+
+def _inputs_of(terms: Iterable[Term]) -> list[Input]:
+    return [term.source for term in reached(terms) if isinstance(term.source, Input)]
+
+
+def _costs_no_more(term: Term, itemsize: int) -> bool:
+    """Than an input of its own. Inductor would have to store a wider value, such as the f32 behind a cast."""
+    sources = [source.node for source in _inputs_of([term])]
+    return len(sources) <= 1 and all(value(x).itemsize <= itemsize or is_stored(x) for x in sources)
 
 
 class Region:
@@ -164,7 +176,7 @@ class Region:
         if can_work_out and is_worth_it and graph.can_join(node, self.anchor):
             with suppress(Unfused):
                 term = term_of(node, self.terms, self.dtype, lambda y: self._input(y, frame, depth + 1))
-                if is_later or sum(one.source is not None for one in reached([term])) <= 1:
+                if is_later or _costs_no_more(term, x.itemsize):
                     return term
         if is_later:
             raise Unfused("its other operand is made after the GEMM")
@@ -209,9 +221,16 @@ class Region:
             total += value(root).itemsize * ((not any(needs)) + (not all(needs)))
         return total
 
+    def _read_twice(self, members: frozenset[Any]) -> int:
+        """The bytes for each element of the inputs that the next kernel reads too, as after attention's softmax."""
+        after = in_same_kernel(self.exits(members), members)
+        inputs = _inputs_of(self.candidates[node].term for node in self.stored(members))
+        shared = [x for x, span in inputs if span == "both" and not after.isdisjoint(in_same_kernel([x], members))]
+        return sum(value(x).itemsize for x in shared)
+
     def _choose(self) -> frozenset[Any]:
         members = self._with_views(self.sources)
-        least = self._traffic(members)
+        least, steps = self._traffic(members), [members]
         for node, candidate in self.candidates.items():
             if node in members:
                 continue
@@ -225,6 +244,10 @@ class Region:
                 self.refusals[node] = "the epilogue would be too large"
                 continue
             members, least = more, traffic
+            steps.append(members)
+        # Only now, since an input is read twice until the last of its readers has joined.
+        members = min(reversed(steps), key=lambda step: self._traffic(step) + self._read_twice(step))
+        self.refusals |= dict.fromkeys(steps[-1] - members, "the next kernel would read its input again")
         if least == math.inf or (self.call.gate and not any(self.candidates[x].needs >= self.sources for x in members)):
             raise Unfused("nothing joins the two products")
         return members

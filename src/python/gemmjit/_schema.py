@@ -39,7 +39,8 @@ def call_of(*arguments: Any) -> Call:
     linear, activation, precision, batch_invariant, out_dtype, epilogue, gate, *rest = options
     call = Call(a, b, bias, linear, activation, precision, batch_invariant, None, out_dtype, epilogue, gate=gate, up=up)
     if rest:  # PyTorch leaves out those at the end that have their defaults
-        call.aux, call.quantisation = Auxiliary(*rest[: len(NO_AUXILIARY)]), Quantisation(*rest[len(NO_AUXILIARY) :])
+        aux, call.quantisation = Auxiliary(*rest[: len(NO_AUXILIARY)]), Quantisation(*rest[len(NO_AUXILIARY) :])
+        call.aux = NO_AUXILIARY if all(x is None for x in aux) else aux
     call.inputs = dict(zip(input_names.split(), inputs, strict=True))
     sizes = iter(sizes)
     for output in outputs.split():

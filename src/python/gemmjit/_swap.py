@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.nn.modules import module as _hooks
 
 from . import _serving
-from .torch import _PLAIN_TYPES, _autocast_dtype
+from ._eager import PLAIN_TYPES
+from .torch import _autocast_dtype
 
 
 class Swapped(torch.nn.Module):
@@ -42,7 +43,7 @@ def can_skip(module: Any) -> bool:
 def served_dtype(x: Any, *weights: Any) -> Any:
     """The dtype of the product, or None if the layer's own code must take this call. `weights` are the unquantised."""
     tensors: list[Tensor] = [x, *(weight for weight in weights if weight is not None)]
-    if any(type(one) not in _PLAIN_TYPES or one.layout != torch.strided or one.is_nested for one in tensors):
+    if any(type(one) not in PLAIN_TYPES or one.layout != torch.strided or one.is_nested for one in tensors):
         return None
     if torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0:
         return None

@@ -1,44 +1,23 @@
 """PyTorch's tensors. Importing this registers `torch.ops.gemmjit.matmul`, `linear` and `fused`."""
 
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.dlpack import to_dlpack
 
-from . import _autograd
+from . import _autograd, _eager
 from ._call import Call, Output, settle
-from ._framework import Framework
-from ._schema import DTYPES, SCHEMA, arguments_of, call_of, fake_results
+from ._eager import PLAIN_TYPES
+from ._schema import SCHEMA, arguments_of, call_of, fake_results
 
-_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 _AUTOCAST_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 _OPTIONS = "str precision='standard', bool batch_invariant=False"
 _MATMUL_SCHEMA = f"(Tensor a, Tensor b, {_OPTIONS}) -> Tensor"
 
 
-def _empty(like: Tensor, shape: Sequence[int], dtype: Any) -> Tensor:
-    dtype = DTYPES.get(dtype, dtype)
-    # PyTorch parses this spelling in two thirds of the time.
-    return like.new_empty(*shape) if shape and dtype is like.dtype else like.new_empty(shape, dtype=dtype)
-
-
 def _scalar(like: Tensor, value: float) -> Tensor:
     return torch.full((), value, dtype=torch.float64, device=like.device)
-
-
-_launch = Framework(
-    capsule=to_dlpack,
-    address=Tensor.data_ptr,
-    packed=Tensor.contiguous,
-    empty=_empty,
-    on_device=torch.cuda.device,
-    # What PyTorch's own compiler calls: the public ways take longer than a launch. A build for the CPU has neither.
-    current_device=getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device),
-    current_stream=getattr(torch._C, "_cuda_getCurrentRawStream", torch.cuda.current_stream),
-).multiply
 
 
 def _needs_operator(tensors: list[Any]) -> bool:
@@ -47,21 +26,13 @@ def _needs_operator(tensors: list[Any]) -> bool:
     for x in tensors:
         if x is None:
             continue
-        if type(x) in _PLAIN_TYPES:
+        if type(x) in PLAIN_TYPES:
             needed = needed or (x.requires_grad and torch.is_grad_enabled()) or x.is_neg()
         elif isinstance(x, Tensor):
             needed = True
         else:
             raise TypeError(f"a PyTorch tensor cannot be mixed with {type(x)}")
     return needed
-
-
-def _needs_only_autograd(tensors: list[Any]) -> bool:
-    if torch.compiler.is_compiling() or torch.jit.is_tracing():
-        return False
-    if torch._C._len_torch_dispatch_stack() or torch._C._are_functorch_transforms_active():
-        return False
-    return all(x is None or (type(x) in _PLAIN_TYPES and not x.is_neg()) for x in tensors)
 
 
 def _autocast_dtype(x: Tensor) -> Any:
@@ -106,13 +77,12 @@ def _multiply(call: Call, is_fused: bool) -> list[Tensor]:
     if not (torch.compiler.is_compiling() or _needs_operator(read + written)):
         for x in written:
             torch.autograd.graph.increment_version(x)
-        return _launch(call)
+        return _eager.launch(call)
     if written:
         what = "an output that is a tensor" if call.out is None else "out="
         raise ValueError(f"{what} cannot be used under autograd or torch.compile, or with a subclass of Tensor")
-    if (is_fused or call.linear) and _needs_only_autograd(read):
-        keeping = _autograd.keeping_product(call)
-        return list(_autograd.Direct.apply(_launch, keeping, *keeping.operands())[: 1 + len(call.outputs)])
+    if (is_fused or call.linear) and _eager.are_untraced(read):
+        return _autograd.launch_directly(call)
     operators = torch.ops.gemmjit
     if is_fused:
         results: list[Tensor] = operators.fused(*arguments_of(call))
@@ -123,7 +93,7 @@ def _multiply(call: Call, is_fused: bool) -> list[Tensor]:
 
 
 def _matmul(a: Tensor, b: Tensor, precision: str = "standard", batch_invariant: bool = False) -> Tensor:
-    return _launch(Call(a, b, precision=precision, batch_invariant=batch_invariant))[0]
+    return _eager.launch(Call(a, b, precision=precision, batch_invariant=batch_invariant))[0]
 
 
 _operator = torch.library.custom_op("gemmjit::matmul", _matmul, mutates_args=(), schema=_MATMUL_SCHEMA)
@@ -132,7 +102,7 @@ _operator.register_autograd(_autograd.matmul_backward, setup_context=_autograd.s
 
 
 def _kernel(*arguments: Any) -> list[Tensor]:
-    return _launch(call_of(*arguments))
+    return _eager.launch(call_of(*arguments))
 
 
 _operator = torch.library.custom_op("gemmjit::fused_kernel", _kernel, mutates_args=(), schema=SCHEMA)
@@ -162,11 +132,6 @@ _library.define("fused" + SCHEMA)
 _library.impl("fused", lambda *arguments: _fused(call_of(*arguments)), "CompositeImplicitAutograd")
 _library.define(f"linear(Tensor x, Tensor weight, Tensor? bias=None, str? activation=None, {_OPTIONS}) -> Tensor")
 _library.impl("linear", _linear, "CompositeImplicitAutograd")
-
-# What the backend calls. Its graphs need no autograd, which would cost more of the host's time than the launch.
-_library.define("compiled" + SCHEMA)
-_library.impl("compiled", _kernel, "CompositeExplicitAutograd")
-torch.library.register_fake("gemmjit::compiled", lambda *arguments: fake_results(call_of(*arguments)), lib=_library)
 
 
 def _follow_autocast(name: str, key: str) -> None:

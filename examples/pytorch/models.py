@@ -1,6 +1,7 @@
 """Times whole models beside their peers, in bf16 with random weights and real layer sizes. It needs transformers.
 
-Each model has only a few of its layers, to keep the compiles short, and its vocabulary is cut in proportion.
+To keep the compiles short, a model with a vocabulary has only a few of its layers, and the vocabulary is cut in
+proportion. ViT has all, since its embedding of patches cannot be cut.
 """
 
 import argparse
@@ -38,6 +39,11 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
+# Under torch.compile, transformers makes up a mask where it was given none. Its strides keep PyTorch from fusing the
+# attention, which is then several times slower than in eager mode. An attention by another name gets no such mask.
+transformers.AttentionInterface.register("unmasked", transformers.AttentionInterface()["sdpa"])
+
+
 def cut(vocabulary: int, layers: int, all_layers: int) -> int:
     return vocabulary if layers >= all_layers else -(-vocabulary * layers // all_layers // 64) * 64
 
@@ -49,6 +55,7 @@ def model_of(kind: str, layers: int) -> Any:
         changes["vocab_size"] = cut(sizes["vocab_size"], layers, sizes["num_hidden_layers"])
     config = transformers.AutoConfig.for_model(kind, **sizes | changes)
     options = {"experts_implementation": "grouped_mm"} if "num_experts" in sizes else {}
+    options |= {"attn_implementation": "unmasked"} if kind == "vit" else {}
     with torch.device(DEVICE):
         return getattr(transformers, f"AutoModelFor{task}").from_config(config, dtype=torch.bfloat16, **options)
 
@@ -76,6 +83,7 @@ def training(kind: str, batch: int, tokens: int, layers: int) -> list[Step]:
         labels = torch.randint(model.config.num_labels, (batch,), device=DEVICE)
     else:
         x = labels = torch.randint(model.config.vocab_size, (batch, tokens), device=DEVICE)
+    options = {"attention_mask": torch.ones_like(x)} if kind == "bert" else {}  # as its tokenizer gives one
 
     def step_of(side: Any) -> Step:
         optimizer = torch.optim.AdamW(side.parameters(), lr=1e-5, fused=True)
@@ -83,7 +91,7 @@ def training(kind: str, batch: int, tokens: int, layers: int) -> list[Step]:
 
         def step() -> Any:
             optimizer.zero_grad()
-            side(x, labels=labels).loss.backward()
+            side(x, labels=labels, **options).loss.backward()
             optimizer.step()
             return watched.grad
 
@@ -147,7 +155,7 @@ ROWS = {
     "llama-prefill": Row("Llama 8B, 2048 tokens", "torch.compile", 4, partial(prefill, "llama", 2048, compiled)),
     "llama-training": Row("Llama 8B, 4 x 2048 tokens", "torch.compile", 2, partial(training, "llama", 4, 2048)),
     "bert-training": Row("BERT-base, 64 x 512 tokens", "torch.compile", 2, partial(training, "bert", 64, 512)),
-    "vit-training": Row("ViT-B/16, 256 images", "torch.compile", 2, partial(training, "vit", 256, 0)),
+    "vit-training": Row("ViT-B/16, 256 images", "torch.compile", 12, partial(training, "vit", 256, 0)),
     "qwen-prefill": Row("Qwen3-30B-A3B, 4096 tokens", "grouped_mm", 4, partial(prefill, "qwen3_moe", 4096, swapped)),
     "llama-4-bit": Row("Llama 8B, 1 token in a graph", "bf16", 4, decoding),
 }
@@ -178,7 +186,7 @@ def measure(steps: list[Step]) -> tuple[float, float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; by default all")
-    parser.add_argument("--layers", type=int, help="up to so many of each model's layers, in place of 2 or 4")
+    parser.add_argument("--layers", type=int, help="up to so many of each model's layers")
     options = parser.parse_args()
     if unknown := [name for name in options.rows if name not in ROWS]:
         parser.error(f"there is no row {unknown[0]}")

@@ -133,7 +133,6 @@ std::string constants(const Problem& p, const Target& target, const Plan& plan, 
                   {"MMA_N", plan.mma_n},
                   {"MMA_K", plan.mma_k},
                   {"MMA_PRODUCTS", plan.mma_products},
-                  {"TERMS", terms_of(p)},
                   {"CONSTANT", static_cast<int>(p.constant)},
                   {"SWAP", plan.swap},
                   {"PACK", plan.pack}});

@@ -22,6 +22,7 @@ struct TensorMap {
   std::array<uint32_t, 5> box{};
   int swizzle = 128;       // 0, 32, 64 or 128 bytes
   int l2_promotion = 128;  // 0, 64, 128 or 256 bytes
+  bool rounds = false;     // its elements are f32, and a load rounds them to TF32
 };
 
 // The kernel's parameters are one Arguments (templates/common/arguments.cuh), then each tensor map by value.

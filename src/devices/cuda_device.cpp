@@ -7,7 +7,9 @@ namespace {
 
 constexpr size_t max_maps = 4 + most_extra_operands;  // A, B, D, and C or a second A
 
-CUtensorMapDataType element_type(int bytes) {
+CUtensorMapDataType element_type(const TensorMap& map) {
+  const int bytes = map.element_bytes;
+  if (map.rounds) return CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
   if (bytes == 1) return CU_TENSOR_MAP_DATA_TYPE_UINT8;
   if (bytes == 2) return CU_TENSOR_MAP_DATA_TYPE_UINT16;
   return bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32 : CU_TENSOR_MAP_DATA_TYPE_UINT64;
@@ -211,9 +213,9 @@ class CudaDevice final : public VendorDevice<Api> {
 
   void encode(CUtensorMap& encoded, const TensorMap& map, const kernel::Arguments& arguments) const {
     static constexpr std::array<cuuint32_t, 5> dense{1, 1, 1, 1, 1};
-    api_.cuTensorMapEncodeTiled(&encoded, element_type(map.element_bytes), map.rank, start_of(map, arguments),
-                                map.sizes.data(), map.strides.data(), map.box.data(), dense.data(),
-                                CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle(map.swizzle), l2_promotion(map.l2_promotion),
+    api_.cuTensorMapEncodeTiled(&encoded, element_type(map), map.rank, start_of(map, arguments), map.sizes.data(),
+                                map.strides.data(), map.box.data(), dense.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+                                swizzle(map.swizzle), l2_promotion(map.l2_promotion),
                                 CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   }
 

@@ -34,7 +34,7 @@ using Reduced = List<>;
 constexpr int TILE_M = 128, TILE_N = 128, TILE_K = 64, STAGES = 2, SPLIT_K = 2, RASTER = OPEN, CHIPLETS = 1,
               GRAIN = 128;
 constexpr int MMA_M = 32, MMA_N = 32, MMA_K = 8, MMA_PRODUCTS = 1, SWAP = 0, PACK = 0, CLUSTER_M = 1, CLUSTER_N = 1;
-constexpr int TERMS = 3, CONSTANT = 1;
+constexpr int CONSTANT = 1;
 
 #ifndef __CUDACC_RTC__
 constexpr int WAVES_M = 1, WAVES_N = 1, WAVES_K = 1;
@@ -47,7 +47,7 @@ constexpr int WAVES_M = 2, WAVES_N = 2, WAVES_K = 1;
 
 // What the NVIDIA families add.
 #define GEMMJIT_PACKS 1
-constexpr bool IN_TERMS = false, HAS_LOADER = true;
+constexpr bool IN_TERMS = false, IN_TF32 = false, HAS_LOADER = true;
 constexpr int RESIDENT = 1, LOADER_REGISTERS = 40, CONVERTER_REGISTERS = 0, CONSUMER_REGISTERS = 232;
 constexpr int STAGE_BYTES = 32768, STORE_BYTES = 16384, CHUNK_BYTES = 8192, CHUNK_BUFFERS = 2, CHUNK_Y = 64,
               HELD_CHUNKS = 1, STAGED_CHUNKS = 1;

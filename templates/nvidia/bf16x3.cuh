@@ -1,4 +1,4 @@
-// f32 GEMM on Hopper's tensor cores, from three bf16 terms for each number, or two with tf32.
+// f32 GEMM on Hopper's tensor cores, from three bf16 terms for each number.
 // Loads: one warpgroup brings f32 tiles into a pipeline of stages. Another splits Y there, in place, and leaves it
 // K-major.
 // Multiplies: one or two warpgroups, which split their rows of X in registers. Tensor cores truncate their running sum,

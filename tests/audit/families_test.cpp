@@ -36,7 +36,8 @@ struct Choice {
 std::vector<Choice> choices_for(const Family* family, const Target& target) {
   std::vector<Choice> choices;
   for (const char* line : problems) {
-    const Problem problem = parse_problem(line);
+    Problem problem = parse_problem(line);
+    if (family->name == "tf32" && problem.a.type == Type::f32) problem.precision = Precision::tf32;
     const std::vector<Candidate> all = candidates(problem, target);
     const auto best = std::ranges::find(all, family, [](const Candidate& one) { return one.plan.family; });
     if (best != all.end()) choices.push_back({problem, best->plan, best == all.begin()});

@@ -46,12 +46,12 @@ double Floor::arithmetic_us(const Problem& p) {
     for (int round = 0; round < 5; ++round) stopwatch_.time(lap);
     launch_us_ = lap.median();
   }
-  // Matrix units take 8-bit operands at twice the 16-bit rate, and f32 as products of bf16 terms.
+  // Matrix units take 8-bit operands at twice the 16-bit rate, TF32 at half, and f32 as six products of bf16 terms.
   const int bytes = p.a_format != WeightFormat::none ? 2 : std::max(size_of(p.a.type), size_of(p.b.type));
   const bool split = bytes == 4 && p.precision != Precision::strict && rig_.target().vendor == Vendor::nvidia;
   double rate = operations_per_us(bytes <= 2 || split ? Type::f16 : p.a.type);
   if (bytes == 1) rate *= 2;
-  if (split) rate /= products_of_terms(p);
+  if (split) rate /= p.precision == Precision::tf32 ? 2 : 6;
   return rate > 0 ? launch_us_ + operations(p) / rate : 0;
 }
 

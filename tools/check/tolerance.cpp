@@ -33,9 +33,10 @@ Tolerance tolerance(const Problem& p, const Call& call, const Data& data, const 
   if (is_fp8(p.a.type) && is_fp8(p.b.type)) sum += 0x1p-9 * std::min(1.0, std::sqrt(128 / std::max(shortest, 1.0)));
 
   if (data.exact) sum = 0;
-  // Of two terms, the second is within 2^-8 of the number and leaves out up to 2^-17 of it. A product lacks that much
-  // of each factor, and the product of the second terms: 2^-17 + 2^-17 + 2^-16. Small integers are whole in the first.
-  if (p.precision == Precision::tf32 && data.a != helper::Pattern::integers) sum += 0x1p-15;
+  // TF32 rounds each factor by up to 2^-11, but holds small integers. The tensor cores then truncate a running sum of
+  // up to 3072 products, which costs about a unit for each, all the same way.
+  if (p.precision == Precision::tf32 && data.a != helper::Pattern::integers)
+    sum += 0x1p-10 + 0x1p-22 + std::min(longest, 3072.0) * unit;
 
   return {.sum = sum, .epilogue = epilogue_is_exact(p, call, data) ? 0 : 5 * unit};
 }

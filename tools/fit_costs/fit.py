@@ -53,7 +53,7 @@ Timings = dict[str, dict[str, float]]  # microseconds, by problem and plan
 def add_timings(path: Path) -> None:
     runs: dict[str, str] = {}
     for row in json.loads(path.read_text()):
-        spills = row["local_bytes"] and not row["plan"].startswith("bf16x3")  # that one keeps long sums there
+        spills = row["local_bytes"] and not row["plan"].startswith(("bf16x3", "tf32"))  # for long sums
         if row["us"] and not spills and not row["beta"] and not row["plan"].startswith("portable"):
             problem = re.sub(r" (alpha|beta)=\S+", "", row["problem"])
             runs[problem] = runs.get(problem, "") + f" {row['us']:.4g} {row['plan']}\n"

@@ -17,7 +17,7 @@ Needs needs(const Problem& p, const Plan& plan) {
   return {.consumer_registers = sums_per_thread(plan) + wide / 2 + fragments + 20,
           .instruction_registers = wide / 2 + 30,
           .converter_registers = 32 + 8 * static_cast<int>(ceil_div(wide, 32)),
-          .y_bytes = y.tile * depth * 2 * terms_of(p)};
+          .y_bytes = y.tile * depth * 2 * terms};
 }
 
 std::vector<Plan> candidates(const Problem& p, const Target& target) {

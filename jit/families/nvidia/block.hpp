@@ -28,7 +28,7 @@ inline bool by_tma(const Side& side) {
 inline bool copies(const Problem& p, const Plan& plan) { return !by_tma(side_a(p, plan)) || !by_tma(side_b(p, plan)); }
 
 inline bool staged_k_major(const Problem& p, const Side& side) {
-  return side.k_major || (side.packed && is_eight_bit(p));
+  return side.k_major || (side.packed && turns(p, side));
 }
 
 // Of each piece.

@@ -114,9 +114,8 @@ std::string_view common_refusal(const Problem& p, const Target& target, const Pl
   if (plan.in_cluster != 0 && (plan.split_k < 2 || cluster_size(plan) > most_in_cluster))
     return "a cluster that splits K has from 2 to 8 blocks";
   for (const Side& side : {side_a(p, plan), side_b(p, plan)}) {
-    const bool turns = is_eight_bit(p) && !side.k_major;
     if (side.packed &&
-        (turns ? p.ragged == Ragged::k || side.gathered : has_ragged_rows(p, side.is_a ? Role::a : Role::b)))
+        (turns(p, side) ? p.ragged == Ragged::k || side.gathered : has_ragged_rows(p, side.is_a ? Role::a : Role::b)))
       return "packing cannot align the starts of groups, nor transpose what it gathers";
   }
   if (plan.pack != 0 && !scratch_fits(p, plan)) return "it would need over 256 MiB of scratch memory";
@@ -138,7 +137,7 @@ std::string_view operands_refusal(const Problem& p, const Plan& plan) {
 }
 
 Packed packed(const Problem& p, const Plan& plan, const Side& side) {
-  Packed result{.k_major = side.k_major || is_eight_bit(p), .offset = partial_bytes(p, plan)};
+  Packed result{.k_major = side.k_major || turns(p, side), .offset = partial_bytes(p, plan)};
   if (!side.is_a) result.offset += packed(p, plan, side_a(p, plan)).bytes;
   if (!side.packed) return result;
   const int64_t rows = side.rows / side.pieces;
@@ -169,8 +168,9 @@ Schedule surround(const Problem& p, const Target& target, const Plan& plan, Laun
 }
 
 std::string common_definitions(const Plan& plan, bool in_terms, int resident) {
-  return fmt::format("#define GEMMJIT_PACKS {:d}\nconstexpr bool IN_TERMS = {};\nconstexpr int RESIDENT = {};\n",
-                     plan.pack != 0, in_terms, resident);
+  return fmt::format(
+      "#define GEMMJIT_PACKS {:d}\nconstexpr bool IN_TERMS = {}, IN_TF32 = {};\nconstexpr int RESIDENT = {};\n",
+      plan.pack != 0, in_terms, in_tf32(plan), resident);
 }
 
 int usable_units(const Target& target, const Plan& plan, int resident) {

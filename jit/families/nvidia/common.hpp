@@ -7,6 +7,10 @@
 #include "jit/families/split_k.hpp"
 #include "jit/quantised.hpp"
 
+namespace gemmjit {
+extern const Family tf32_family;
+}  // namespace gemmjit
+
 namespace gemmjit::nvidia {
 
 constexpr int warpgroup = 128;
@@ -21,12 +25,18 @@ inline bool has_clusters(const Target& target) { return target.architecture->gen
 // A cluster starts only when one group of units has room for all of it, which may be when the other work ends.
 inline bool may_cluster(const Problem& p, const Target& target) { return has_clusters(target) && p.units == 0; }
 
+// The bf16 terms of an f32, and the products of them that are taken.
+constexpr int terms = 3, term_products = 6;
+
 inline bool allows_terms(const Problem& p) { return p.a.type == Type::f32 && p.precision != Precision::strict; }
 
 // Whether f32 goes through the tensor cores as products of bf16 terms: where the card does that faster than FMA.
 inline bool prefers_terms(const Problem& p, const Target& target) {
-  return allows_terms(p) && target.card->matrix_flops > products_of_terms(p) * target.card->fma_flops;
+  return allows_terms(p) && target.card->matrix_flops > term_products * target.card->fma_flops;
 }
+
+inline bool allows_tf32(const Problem& p) { return p.a.type == Type::f32 && p.precision == Precision::tf32; }
+inline bool in_tf32(const Plan& plan) { return plan.family == &tf32_family; }
 
 // A or B as rows of length k. X is the one on the matrix instruction's A side and Y the other.
 struct Side {
@@ -41,6 +51,7 @@ struct Side {
   bool packed;
   bool copied;
   bool gathered;
+  bool rounded;                               // to TF32
   int pieces = 1;                             // that share its rows and its tile equally
   int rows_in_element = 1, k_in_element = 1;  // 4-bit weights are stored as words
 
@@ -59,6 +70,7 @@ inline Side side_a(const Problem& p, const Plan& plan) {
           (plan.pack & 1) != 0,
           (plan.copy & 1) != 0,
           p.gather == Gather::a,
+          in_tf32(plan),
           pieces_of(p),
           p.a_format == WeightFormat::awq ? 8 : 1,
           p.a_format != WeightFormat::none && p.a_format != WeightFormat::awq ? 8 : 1};
@@ -75,7 +87,8 @@ inline Side side_b(const Problem& p, const Plan& plan) {
           plan.cluster_m,
           (plan.pack & 2) != 0,
           (plan.copy & 2) != 0,
-          p.gather == Gather::b};
+          p.gather == Gather::b,
+          in_tf32(plan)};
 }
 
 inline Side side_x(const Problem& p, const Plan& plan) { return plan.swap != 0 ? side_b(p, plan) : side_a(p, plan); }
@@ -85,6 +98,9 @@ inline Side side_y(const Problem& p, const Plan& plan) { return plan.swap != 0 ?
 Plan oriented(int swap, int tile_x, int tile_y, int tile_k, int waves_x, int waves_y = 1);
 
 inline bool is_eight_bit(const Problem& p) { return size_of(p.a.type) == 1 && size_of(p.b.type) == 1; }
+
+// Whether packing transposes a side: the tensor cores take 8-bit and TF32 operands only K-major.
+inline bool turns(const Problem& p, const Side& side) { return !side.k_major && (is_eight_bit(p) || side.rounded); }
 
 // Whether wgmma widens an fp8 or 4-bit operand in registers, and whether it moves fp8 sums out of the tensor cores.
 inline bool widens(const Problem& p) { return size_of(p.a.type) != size_of(p.b.type); }

@@ -132,7 +132,8 @@ Schedule pipeline_schedule(const Problem& p, const Target& target, const Plan& p
                 .threads = static_cast<uint32_t>(block.threads),
                 .shared_bytes = static_cast<uint32_t>(block.shared_bytes)};
   for (const Role role : mapped(p, plan, block)) {
-    const TensorMap map = is_multiplied(role) ? operand_map(p, plan, needs, role) : chunk_map(p, plan, block, role);
+    TensorMap map = is_multiplied(role) ? operand_map(p, plan, needs, role) : chunk_map(p, plan, block, role);
+    map.rounds = is_multiplied(role) && in_tf32(plan);
     const bool clips = is_ragged(p, role) && (p.ragged == Ragged::k || role != Role::b);
     launch.maps.push_back(clips ? clipped(map) : map);
   }

@@ -14,6 +14,7 @@ struct Needs {
   int converter_registers = 0;    // 0: there is no converter
   bool holds_chunks = false;      // whether finished chunks of D may wait in registers while it multiplies
   int y_bytes = 0;                // if Y takes more of a stage once converted
+  int packed = 0;                 // operands that it takes only packed, as in the knob
 };
 
 // The sums that each consumer thread holds.

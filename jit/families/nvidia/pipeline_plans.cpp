@@ -146,9 +146,10 @@ void add_pipeline_plans(std::vector<Plan>& plans, const Problem& p, const Target
   const auto is_reread = [&](const Side& side, int64_t rows, int tile) {
     return side.operand.align < 4 && rows > int64_t{2} * tile && steps > 1;
   };
-  plan.pack = forced_pack(p) | (is_reread(side_a(p, plan), typical_n(p), plan.tile_n) ? 1 : 0) |
+  const int forced = forced_pack(p) | needs.packed;
+  plan.pack = forced | (is_reread(side_a(p, plan), typical_n(p), plan.tile_n) ? 1 : 0) |
               (is_reread(side_b(p, plan), p.m, plan.tile_m) ? 2 : 0);
-  if (plan.pack != forced_pack(p) && !scratch_fits(p, plan)) plan.pack = forced_pack(p);
+  if (plan.pack != forced && !scratch_fits(p, plan)) plan.pack = forced;
   const auto add = [&] {
     const Depths depths = pipeline_depths(p, plan, needs);
     plan.stages = depths.half >= 4 || depths.half >= step_count(p, plan) ? depths.half : depths.whole;
@@ -184,7 +185,7 @@ void add_pipeline_plans(std::vector<Plan>& plans, const Problem& p, const Target
 std::vector<Plan> pipeline_variants(const Problem& p, const Target& target, Plan plan, const Needs& needs) {
   plan.split_k = plan.cluster_m = plan.cluster_n = 1;
   plan.in_cluster = plan.by_columns = plan.copy = plan.ping_pong = 0;
-  const int forced = forced_pack(p);
+  const int forced = forced_pack(p) | needs.packed;
   const int possible =
       forced | (p.a.align < 16 || p.gather == Gather::a ? 1 : 0) | (p.b.align < 16 || p.gather == Gather::b ? 2 : 0);
   // Packing one operand of two pays only if it is the smaller.

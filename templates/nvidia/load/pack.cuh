@@ -14,7 +14,7 @@ constexpr int PACK_DEPTH = 4;  // 16-byte packets a thread
 template <class S>
 struct Packing {
   static constexpr int COUNT = 16 / S::BYTES;
-  static constexpr bool TRANSPOSES = EIGHT_BIT && !S::K_MAJOR;
+  static constexpr bool TRANSPOSES = (EIGHT_BIT || IN_TF32) && !S::K_MAJOR;
   static constexpr bool K_MAJOR = S::K_MAJOR || TRANSPOSES;
 
   S side;
@@ -37,9 +37,10 @@ struct Packing {
 #pragma unroll
     for (int i = 0; i < PACK_DEPTH; ++i) {
       const u32 index = (block * PACK_DEPTH + i) * PACK_THREADS + threadIdx.x;
-      // Neighbouring lanes read neighbouring elements.
-      const u32 line = TRANSPOSES ? index % lines : index / pitch % lines;
-      const u32 packet = TRANSPOSES ? index / lines % pitch : index % pitch;
+      // Neighbouring lanes read neighbouring elements. Of f32, eight fill a sector, so a warp can write whole ones too.
+      const u32 run = S::BYTES == 4 && pitch % 4 == 0 ? 4 : 1;
+      const u32 line = TRANSPOSES ? index / run % lines : index / pitch % lines;
+      const u32 packet = TRANSPOSES ? (index / run / lines * run + index % run) % pitch : index % pitch;
       const u32 batch = index < packets ? index / (pitch * lines) : 0;
       const u32 first = packet * COUNT;
       const bool is_wanted = index < packets && !(side.stride != 0 && is_empty_group(gemm, batch));
@@ -54,7 +55,8 @@ struct Packing {
       if constexpr (TRANSPOSES) {
 #pragma unroll
         for (int j = 0; j < COUNT; ++j) {
-          if (j < valid) values[i].at[j / 4] |= u32{bit_cast<u8>(from[j * side.ld])} << j % 4 * 8;
+          const int byte = j * S::BYTES;
+          if (j < valid) values[i].at[byte / 4] |= u32{bit_cast<Unsigned<S::BYTES>>(from[j * side.ld])} << byte % 4 * 8;
         }
       } else {
         load_run<COUNT, S::ALIGN, (K_MAJOR ? K : S::ROWS)>(values[i].at, from, valid);

@@ -61,7 +61,9 @@ using SideB = Side<operand::b>;
 using X = Choose<SWAP == 0, SideA, SideB>;
 using Y = Choose<SWAP == 0, SideB, SideA>;
 
-// wgmma takes 8-bit operands only K-major, so packing transposes them.
+constexpr int TERMS = 3;  // of an f32, in bf16
+
+// wgmma takes 8-bit operands only K-major, so packing transposes them. It does the same for TF32.
 constexpr bool EIGHT_BIT = sizeof(TypeA) == 1 && sizeof(TypeB) == 1;
 
 }  // namespace gemmjit::kernel

@@ -40,7 +40,7 @@ GEMMJIT_INLINE void load_terms(u32 (&x)[TERMS][2][4], u32 tile, u32 first_x, int
 
 // Rounding error grows with the length of a chain of additions. SGEMM shortens its chains by splitting K finely, so
 // ours end after this many stages, and their totals wait in local memory.
-constexpr u32 CHAIN = 96;
+constexpr u32 CHAIN = TILE_K == 64 ? 48 : 96;
 constexpr bool ONE_CHAIN = K != OPEN && K <= i64{CHAIN} * TILE_K * (SPLIT_K == OPEN ? 1 : SPLIT_K);
 
 // multiply(count) adds so many more steps to the sums.

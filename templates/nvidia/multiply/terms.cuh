@@ -8,7 +8,7 @@
 namespace gemmjit::kernel {
 
 // An f32 is the exact sum of three bf16 terms, largest first, once it is scaled so that the least subnormal f32 is a
-// bf16 too. With tf32, TERMS is 2: those hold 17 bits of it, and there is no third.
+// bf16 too.
 constexpr f32 TERM_SCALE = 0x1p16F;
 
 GEMMJIT_INLINE void split_pair(f32 low, f32 high, u32& first, u32& second, u32& third) {
@@ -22,15 +22,13 @@ GEMMJIT_INLINE void split_pair(f32 low, f32 high, u32& first, u32& second, u32& 
   high *= TERM_SCALE;
   first = take_term();
   second = take_term();
-  if constexpr (TERMS == 3) third = __byte_perm(bit_cast<u32>(low), bit_cast<u32>(high), 0x7632);
+  third = __byte_perm(bit_cast<u32>(low), bit_cast<u32>(high), 0x7632);
 }
 
-// The six largest of the nine products of terms, or three of the four. Tensor cores truncate their running sum, so the
-// small ones go first. The order is one of A's and B's terms, so that swapping the sides changes no bit.
-constexpr int PRODUCTS = TERMS * (TERMS + 1) / 2;
-GEMMJIT_INLINE constexpr int term_of(bool a, int product) {
-  return (a ? 0x001102 : 0x010120) >> 4 * (6 - PRODUCTS + product) & 3;
-}
+// The six largest of the nine products of terms. Tensor cores truncate their running sum, so the small ones go first.
+// The order is one of A's and B's terms, so that swapping the sides changes no bit.
+constexpr int PRODUCTS = 6;
+GEMMJIT_INLINE constexpr int term_of(bool a, int product) { return (a ? 0x001102 : 0x010120) >> 4 * product & 3; }
 GEMMJIT_INLINE constexpr int x_term(int product) { return term_of(SWAP == 0, product); }
 GEMMJIT_INLINE constexpr int y_term(int product) { return term_of(SWAP != 0, product); }
 

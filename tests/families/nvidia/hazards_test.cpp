@@ -83,20 +83,22 @@ TEST_CASE("f32 sums that overflow the terms, or meet an infinity, are mended in 
   }
 }
 
-TEST_CASE("tf32 keeps to its bound on any data") {
-  constexpr std::array sets{integer_data,
-                            wide_data,
-                            huge_data,
-                            not_finite_data,
-                            Data{"largest", helper::Pattern::largest, helper::Pattern::identity, true},
-                            Data{"smallest", helper::Pattern::identity, helper::Pattern::smallest, true},
-                            positive_data};
-  for (const auto& [target, text] : {std::pair{"h100", "op=NT plan=bf16x3,tile=64x40x32,stages=2"},
-                                     {"h100", "op=TN plan=direct,tile=32x16x32,waves=1x1x2"},
-                                     {"a100", "op=NN plan=mma,tile=64x16x32,stages=2,terms=1"}}) {
-    const ProblemLine line = parse_line(std::string("m=72 n=44 k=100 precision=tf32 ") + text);
-    Simulated(target).check(nth(line.range, 0), parse_plan(line.plan), exact_form, {}, sets);
+TEST_CASE("tf32 rounds to the nearest, and on a tie to the even one, by TMA and in registers") {
+  using Limits = std::numeric_limits<float>;
+  const std::vector<double> values{2047, 2049, 2051, -2049.25, 4095, 0x1.008p-127, Limits::max(), -Limits::infinity()};
+  const std::vector<double> rounded{2047, 2048, 2052, -2050, 4096, 0x1.008p-127, Limits::infinity(), values.back()};
+  Simulated gpu("h100");
+  for (const std::string knob : {"", ",copy=1"}) {
+    const Plan plan = parse_plan("tf32,tile=64x8x32,stages=2" + knob);
+    CHECK((times_one(gpu, plan, Type::f32, values, "lda=12 ldb=12 precision=tf32") == rounded));
   }
+}
+
+TEST_CASE("tf32 keeps to its bound on any data, and over a long K") {
+  const ProblemLine line =
+      parse_line("m=72 n=20 k=3200 op=NT precision=tf32 plan=tf32,tile=64x24x64,stages=3,pack=2,pingpong=1");
+  constexpr std::array sets{integer_data, wide_data, huge_data, not_finite_data, positive_data};
+  Simulated("sm_90a@1").check(nth(line.range, 0), parse_plan(line.plan), exact_form, {}, sets);
 }
 
 TEST_CASE("a constant operand, and no other, is loaded before the wait for the kernel before") {

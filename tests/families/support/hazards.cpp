@@ -37,14 +37,16 @@ void check_planned(Simulated& gpu, std::string_view line, std::span<const Form> 
   gpu.check(problem, choose_plan(problem, gpu.target()), in_forms, call);
 }
 
-std::vector<double> times_one(Simulated& gpu, const Plan& plan, Type type, const std::vector<double>& values) {
-  const Problem p = parse_problem(fmt::format("m={} n=1 k=9 type={} d_type=f32 op=TN", values.size(), name_of(type)));
+std::vector<double> times_one(Simulated& gpu, const Plan& plan, Type type, const std::vector<double>& values,
+                              std::string_view keys) {
+  const Problem p =
+      parse_problem(fmt::format("m={} n=1 k=9 type={} d_type=f32 op=TN {}", values.size(), name_of(type), keys));
   const Operands operands(gpu.rig(), p, {});
   const helper::Matrix& a = operands.matrix(Role::a);
   const helper::Matrix& b = operands.matrix(Role::b);
   for (int64_t k = 0; k < p.k; ++k) {
     b.store(k, encode(b.format, k == 0 ? 1 : 0));
-    for (int64_t row = 0; row < p.m; ++row) a.store(row * p.k + k, encode(a.format, k == 0 ? values[row] : 0));
+    for (int64_t row = 0; row < p.m; ++row) a.store(row * p.a.ld + k, encode(a.format, k == 0 ? values[row] : 0));
   }
   kernel::Arguments arguments = operands.arguments();
   arguments.alpha = 1;

@@ -19,6 +19,7 @@ void check_sizes(const Kernel& kernel);
 void check_planned(Simulated& gpu, std::string_view line, std::span<const Form> in_forms, const Call& call = {});
 
 // Multiplies the values, as the first k of A's rows, by one. K has a tail, so that they also meet the kernel's zeros.
-std::vector<double> times_one(Simulated& gpu, const Plan& plan, Type type, const std::vector<double>& values);
+std::vector<double> times_one(Simulated& gpu, const Plan& plan, Type type, const std::vector<double>& values,
+                              std::string_view keys = "");
 
 }  // namespace gemmjit::testing

@@ -113,7 +113,8 @@ std::optional<Problem> random_kind_with(Dice& dice, Feature feature) {
 std::optional<RandomKernel> random_kernel(Dice& dice, const Family& family, const Target& target, Feature feature) {
   const std::optional<Problem> drawn = random_kind_with(dice, feature);
   if (!drawn) return std::nullopt;
-  const Problem& kind = *drawn;
+  Problem kind = *drawn;
+  if (family.name == "tf32" && kind.a.type == f32) kind.precision = Precision::tf32;
   const auto size = [&] { return dice.pick<int64_t>({16, 64, 208, 1024, 1024}); };
   const Problem problem = with_sizes(kind, {size() * (kind.gate == Gate::none ? 1 : 2), size(),
                                             round_up(dice.pick<int64_t>({16, 32, 256, 256, 1024}), whole_k(kind)), 1});

@@ -1,4 +1,4 @@
-// f32 may be computed from bf16 terms on the tensor cores. These are the claims that let it be called f32.
+// f32 may be computed on the tensor cores, from bf16 terms or in TF32. These are the claims that are made for each.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -12,7 +12,6 @@ namespace {
 
 using helper::Pattern;
 
-constexpr double allowed_excess = 1.25;
 constexpr double negligible_error = 2e-7;
 
 Finding judge_once(CaseRun& run, Trial& trial, Entrant& entrant) {
@@ -21,11 +20,14 @@ Finding judge_once(CaseRun& run, Trial& trial, Entrant& entrant) {
   return judge(run, trial, entrant, kernel, 1, [&] { launch(kernel, trial.arguments(), run.rig().stream()); });
 }
 
-void compare_with_sgemm(CaseRun& run) {
+constexpr Data wide_times_identity{"wide times identity", Pattern::wide_rows, Pattern::identity, true};
+
+// The vendor computes in the problem's precision.
+void compare_with_vendor(CaseRun& run, std::span<const Data> sets, double allowed_excess) {
   PeerTeam peer(run.rig());
   Entrant& entrant = run.entrants().front();
   const Operands operands(run.rig(), run.problem(), {.scratch_bytes = run.scratch_bytes()});
-  for (const Data& data : {normal_data, positive_data, wide_data, huge_data}) {
+  for (const Data& data : sets) {
     Trial trial(run.rig(), operands, {}, data);
     const double ours = judge_once(run, trial, entrant).error;
     if (!peer.present()) {
@@ -36,7 +38,8 @@ void compare_with_sgemm(CaseRun& run) {
     const double theirs = trial.judge([&] { sgemm(trial.arguments()); }).error;
     entrant.result.detail += fmt::format("  {} {:.1e} ({:.2f})", data.name, ours, ours / theirs);
     if (ours < negligible_error || ours <= allowed_excess * theirs || entrant.failed()) continue;
-    entrant.result.failure = fmt::format("{} data: the error is {:.2e}, and SGEMM's {:.2e}", data.name, ours, theirs);
+    entrant.result.failure =
+        fmt::format("{} data: the error is {:.2e}, and the vendor's {:.2e}", data.name, ours, theirs);
   }
 }
 
@@ -52,7 +55,46 @@ TEST_CASE("f32: the error is within 1.25 times SGEMM's, or under 2e-7" * needs_g
     cases.add(problem, {choose_plan(problem, target())});
   }
   fmt::print("the error against f64 (and as a multiple of SGEMM's):\n");
-  for (const Row& row : cases.run(compare_with_sgemm)) fmt::print("{:<44}{}\n", row.line, row.result.detail);
+  const auto compare = [](CaseRun& run) {
+    compare_with_vendor(run, std::array{normal_data, positive_data, wide_data, huge_data}, 1.25);
+  };
+  for (const Row& row : cases.run(compare)) fmt::print("{:<44}{}\n", row.line, row.result.detail);
+}
+
+TEST_CASE("tf32: the error is no larger than that of the vendor's TF32" * needs_gpu()) {
+  Cases cases;
+  for (const std::string line :
+       {"m=1024 n=1024 k=64", "m=768 n=1280 k=768", "m=3072 n=4096 k=768 op=TN", "m=1031 n=1031 k=1031 op=NT",
+        "m=128 n=128 k=64 batch=384 op=TN", "m=768 n=16 k=3072", "m=768 n=768 k=4096 op=NT", "m=16 n=16 k=65536",
+        "m=768 n=1280 k=30522", "m=768 n=2048 k=3072", "m=256 n=256 k=65536 op=TN", "m=2048 n=2048 k=16384 op=TT"}) {
+    const Problem problem = parse_problem(line + " precision=tf32");
+    cases.add(problem, {choose_plan(problem, target())});
+  }
+  fmt::print("the error against f64 (and as a multiple of the vendor's):\n");
+  const auto compare = [](CaseRun& run) {
+    compare_with_vendor(run, std::array{normal_data, wide_data, huge_data, wide_times_identity, positive_data}, 1.01);
+  };
+  for (const Row& row : cases.run(compare)) fmt::print("{:<60}{}\n", row.line, row.result.detail);
+}
+
+TEST_CASE("tf32: TMA and the threads round alike" * needs_gpu()) {
+  if (target().arch != "sm_90a") return;
+  Cases cases;
+  std::vector<Plan> plans;
+  for (const std::string knob : {"", ",copy=1", ",pack=1"})
+    plans.push_back(parse_plan("tf32,tile=128x128x32,stages=4,waves=2x1x1" + knob));
+  cases.add(parse_problem("m=1024 n=1024 k=1024 precision=tf32"), plans);
+  cases.run([](CaseRun& run) {
+    const Operands operands(run.rig(), run.problem(), {.scratch_bytes = run.scratch_bytes()});
+    for (const Data& data : {wide_times_identity, normal_data}) {
+      Trial trial(run.rig(), operands, {}, data);
+      std::set<uint64_t> checksums;
+      for (Entrant& entrant : run.entrants()) {
+        checksums.insert(judge_once(run, trial, entrant).checksum);
+        if (checksums.size() > 1 && !entrant.failed()) entrant.result.failure = "the bits differ from the first plan's";
+      }
+    }
+  });
 }
 
 TEST_CASE("f32: A times the identity is A, and infinities, NaNs and extremes come out as IEEE has them" * needs_gpu()) {
@@ -67,7 +109,7 @@ TEST_CASE("f32: A times the identity is A, and infinities, NaNs and extremes com
   cases.add(large, {choose_plan(large, target())}, {.beta = 2});
   cases.run([](CaseRun& run) {
     static constexpr std::array<Data, 11> data{{
-        {"wide times identity", Pattern::wide_rows, Pattern::identity, true},
+        wide_times_identity,
         {"identity times wide", Pattern::identity, Pattern::wide_columns, true},
         {"largest times identity", Pattern::largest, Pattern::identity, true},
         {"identity times largest", Pattern::identity, Pattern::largest, true},

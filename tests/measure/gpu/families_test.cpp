@@ -109,10 +109,10 @@ TEST_CASE("forms: the three forms of every kind of plan give equal bits" * needs
                          "m=1096 n=520 k=2168 type=bf16", "m=200 n=520 k=16 type=f16 op=TN",
                          "m=196 n=520 k=200 batch=70 type=f16 op=NT", "m=200 n=136 k=1100 type=f32 op=TT",
                          "m=131 n=70 k=267 batch=3 type=f32", "m=200 n=72 k=1100 type=f32 op=NT precision=strict",
-                         "m=131 n=70 k=99 precision=strict"},
+                         "m=131 n=70 k=99 precision=strict", "m=392 n=264 k=1096 precision=tf32"},
                         call);
     if (target().arch == "sm_90a") {
-      CHECK(names == std::set<std::string_view>{"bf16x3", "direct", "fma", "portable", "thin", "wgmma"});
+      CHECK(names == std::set<std::string_view>{"bf16x3", "direct", "fma", "portable", "tf32", "thin", "wgmma"});
     }
   }
   for (const ProblemLine& line : lines_of("hopper.txt")) {

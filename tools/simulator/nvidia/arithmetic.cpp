@@ -221,6 +221,7 @@ Action convert(Decoder& d) {
   const bool saturates = to.bits == 8 ? !d.expect({"satfinite"}).empty() : d.take("satfinite");
   const bool rectifies = d.take("relu");
   d.needs(80, to.count > from.count || to.name == "bf16" || to.name == "tf32" || rectifies);
+  d.needs(90, to.name == "tf32" && mode != "rna");
   d.needs(89, to.bits == 8 || (from.bits == 8 && from.kind == Type::floating));
   const Slot result = d.value();
   const Slot high = d.value();

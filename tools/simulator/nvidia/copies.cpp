@@ -64,7 +64,10 @@ Rows box_rows(const Thread& t, const Location& at, bool stores) {
   const int64_t start = origin[0] * map.strides[0];
   t.require(start % 16 == 0, "gives a box that starts at no multiple of 16 bytes");
 
-  Rows box{.row_bytes = static_cast<uint32_t>(map.box[0] * map.strides[0]), .swizzle_bytes = map.swizzle_bytes};
+  Rows box{.row_bytes = static_cast<uint32_t>(map.box[0] * map.strides[0]),
+           .swizzle_bytes = map.swizzle_bytes,
+           .rounds = map.rounds};
+  t.require(!stores || !map.rounds, "stores through a map of TF32, which is not simulated");
   t.require(map.swizzle_bytes == 0 || box.row_bytes == map.swizzle_bytes,
             "gives a box narrower than its swizzle, which is not simulated");
   // The manual does not say so, but a store writes whole pieces of 16 bytes, even where the last ends past the tensor.
@@ -93,6 +96,18 @@ void check_rows(const Thread& t, const Rows& box, GlobalMemory::Use use) {
   }
 }
 
+// The manual does not say how. Others have measured this on an H100: to the nearest, and on a tie to the even one.
+void round_to_tf32(std::vector<char>& data) {
+  constexpr uint32_t exponent = 0x7f800000;
+  constexpr uint32_t unused = 0x1fff;
+  for (size_t at = 0; at < data.size(); at += 4) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, &data[at], 4);
+    if ((bits & exponent) != exponent) bits = (bits + unused / 2 + (bits >> 13 & 1)) & ~unused;
+    std::memcpy(&data[at], &bits, 4);
+  }
+}
+
 void start_load(const Thread& t, const Rows& from, SharedPlace to, uint32_t barrier_offset) {
   Mbarrier& barrier = t.gpu.mbarrier_at(t.lane, {to.owner, barrier_offset});
   t.gpu.write_shared(t.lane, *to.owner, to.offset, from.bytes(), in_flight);
@@ -101,6 +116,7 @@ void start_load(const Thread& t, const Rows& from, SharedPlace to, uint32_t barr
     std::vector<char> data(from.bytes());
     for (size_t i = 0; i < from.rows.size(); ++i)
       std::copy_n(from.rows[i].global, from.rows[i].bytes, &data[i * from.row_bytes] + from.rows[i].first);
+    if (from.rounds) round_to_tf32(data);
     for (uint32_t at = 0; at < data.size(); at += 16)
       std::memcpy(gpu.shared_at(*to.owner, swizzled(to.offset + at, from.swizzle_bytes)), &data[at], 16);
     const Time now = Executor::tick();

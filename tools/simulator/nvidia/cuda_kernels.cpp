@@ -43,7 +43,7 @@ void check_sizes(const Dispatch& dispatch) {
 }
 
 int element_bytes(CUtensorMapDataType type) {
-  constexpr std::array sizes{1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4};
+  constexpr std::array sizes{1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4};
   require(static_cast<size_t>(type) < sizes.size(), CUDA_ERROR_NOT_SUPPORTED, "tensors of this type are not simulated");
   return sizes[type];
 }
@@ -122,7 +122,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* tensorMap, CUtensorMapDataType tens
     TensorMap map{.base = static_cast<char*>(globalAddress),
                   .strides = {element_bytes(tensorDataType)},
                   .rank = static_cast<uint16_t>(tensorRank),
-                  .swizzle_bytes = static_cast<uint16_t>(swizzle == CU_TENSOR_MAP_SWIZZLE_NONE ? 0 : 16 << swizzle)};
+                  .swizzle_bytes = static_cast<uint16_t>(swizzle == CU_TENSOR_MAP_SWIZZLE_NONE ? 0 : 16 << swizzle),
+                  .rounds = tensorDataType == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32};
     for (size_t axis = 0; axis < tensorRank; ++axis) {
       valid(globalDim[axis] >= 1 && globalDim[axis] <= uint64_t{1} << 32, "a tensor's sizes are from 1 to 2^32");
       valid(boxDim[axis] >= 1 && boxDim[axis] <= 256, "a box's sizes are from 1 to 256");

@@ -63,6 +63,7 @@ struct Rows {
   std::vector<Row> rows;
   uint32_t row_bytes = 0;
   uint32_t swizzle_bytes = 0;
+  bool rounds = false;  // f32 to TF32
 
   [[nodiscard]] uint32_t bytes() const { return rows.size() * row_bytes; }
 };

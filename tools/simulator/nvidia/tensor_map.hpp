@@ -16,6 +16,7 @@ struct TensorMap {
   std::array<uint16_t, 5> box{1, 1, 1, 1, 1};
   uint16_t rank = 0;
   uint16_t swizzle_bytes = 0;
+  bool rounds = false;  // f32 to TF32
 };
 static_assert(sizeof(TensorMap) <= 128);
 

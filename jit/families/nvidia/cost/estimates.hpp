@@ -8,6 +8,8 @@ namespace gemmjit::nvidia {
 
 Estimate wgmma_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs);
 Estimate bf16x3_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs);
+Estimate tf32_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs,
+                       bool x_in_registers);
 Estimate fma_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs);
 Estimate mma_estimate(const Problem& p, const Target& target, const Plan& plan, const Footprint& block);
 Estimate direct_estimate(const Problem& p, const Target& target, const Plan& plan, const Footprint& block);

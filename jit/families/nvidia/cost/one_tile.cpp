@@ -89,7 +89,7 @@ Estimate direct_estimate(const Problem& p, const Target& target, const Plan& pla
     // Elements that are not as the instruction takes them are split, or each moved into place.
     warp.issue += own * (in_terms(p) ? cost::convert : side.k_major && side.bytes > 1 && !has_codes(p) ? 0 : 1);
   }
-  const int products = in_terms(p) ? products_of_terms(p) : p.a.type == Type::f64 ? 2 : 1;
+  const int products = in_terms(p) ? term_products : p.a.type == Type::f64 ? 2 : 1;
   const double at_rate =
       is_hopper(target) ? products * 16.0 / target.card->matrix_flops : instruction_depth(p) / matrix_rate(p, target);
   warp.issue += std::max(cost::warp_mma * products, 4 * 2 * 16 * 8 * at_rate) * warp_rows(x) / 16 * warp_rows(y) / 8 *

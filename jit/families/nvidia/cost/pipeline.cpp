@@ -157,10 +157,19 @@ Estimate wgmma_estimate(const Problem& p, const Target& target, const Plan& plan
 Estimate bf16x3_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {
   const double own_x = 1.0 * side_x(p, plan).tile * plan.tile_k / warpgroup;  // elements that a thread splits
   const double own_y = real(round_up(side_y(p, plan).tile, 32)) * plan.tile_k / warpgroup;
-  const double splitting = terms_of(p) / 3.0;  // the costs are those of three terms
-  Step step{.math = products_of_terms(p) * flops(plan) / target.card->matrix_flops,
-            .issue = splitting * (own_x * cost::consumer_split + own_y * cost::convert),
-            .converter = splitting * own_y * cost::converter};
+  Step step{.math = term_products * flops(plan) / target.card->matrix_flops,
+            .issue = own_x * cost::consumer_split + own_y * cost::convert,
+            .converter = own_y * cost::converter};
+  return pipeline_estimate(p, target, plan, needs, step);
+}
+
+// TF32 takes the tensor cores and shared memory as long as a 16-bit type of twice the depth.
+Estimate tf32_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs,
+                       bool x_in_registers) {
+  const Side x = side_x(p, plan);
+  const Step step{.math = 2 * flops(plan) / target.card->matrix_flops,
+                  .issue = x_in_registers ? cost::convert * x.tile * plan.tile_k / warpgroup : 0,
+                  .shared = plan.tile_k * x.tile * (1 + side_y(p, plan).tile / 64.0) * x.bytes / 128};
   return pipeline_estimate(p, target, plan, needs, step);
 }
 

@@ -32,7 +32,7 @@ inline double requests(int64_t bytes, int64_t pitch) {
 inline double matrix_rate(const Problem& p, const Target& target) {
   const double rate = target.card->matrix_flops;
   if (p.a.type == Type::f64) return rate > 6 * target.card->fma_flops ? rate / 16 : 4;
-  return p.a.type == Type::f32 ? rate / products_of_terms(p) : p.a.type == Type::i8 ? 2 * rate : rate;
+  return p.a.type == Type::f32 ? rate / term_products : p.a.type == Type::i8 ? 2 * rate : rate;
 }
 
 inline int resident_on(const Target& target, const Footprint& block) {

@@ -75,21 +75,23 @@ def time_triton(m: int, n: int, k: int) -> float:
     return min(time_steps({str(tile): partial(step, tile) for tile in TILES}, len(sets), len(sets)).values())
 
 
+def bench(target: str) -> Any:
+    options = ["--json", "--no-peer", "--data", "normal", "--target", target]
+    return json.loads(subprocess.check_output(["gemmjit", "bench", *options, str(SUITE)]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--target", default="a100/h100,rtx4090/h100", help="as for `gemmjit bench`")
-    bench = ["gemmjit", "bench", "--json", "--no-peer", "--data", "normal", "--target", parser.parse_args().target]
-    rows = json.loads(subprocess.check_output([*bench, SUITE]))
+    parser.add_argument("targets", nargs="*", default=["a100/h100", "rtx4090/h100"], metavar="CARD/GPU")
+    ours = {target: bench(target) for target in parser.parse_args().targets}
     os.environ["DISABLE_MMA_V3"] = "1"
     with torch.cuda.stream(torch.cuda.Stream()):
-        peer = {shape: time_triton(*shape) for shape in dict.fromkeys((row["m"], row["n"], row["k"]) for row in rows)}
-    for target in dict.fromkeys(row["target"] for row in rows):
+        peer = [time_triton(row["m"], row["n"], row["k"]) for row in next(iter(ours.values()))]
+    for target, rows in ours.items():
         print(f"{target:<42}{'gemmjit us':>11}{'Triton us':>11}{'peer/ours':>10}")
-        ratios = []
-        for row in (row for row in rows if row["target"] == target):
-            theirs = peer[row["m"], row["n"], row["k"]]
-            ratios.append(theirs / row["us"])
-            print(f"{row['problem']:<42}{row['us']:11.1f}{theirs:11.1f}{ratios[-1]:10.2f}  {row['plan']}")
+        ratios = [theirs / row["us"] for row, theirs in zip(rows, peer, strict=True)]
+        for row, theirs, ratio in zip(rows, peer, ratios, strict=True):
+            print(f"{row['problem']:<42}{row['us']:11.1f}{theirs:11.1f}{ratio:10.2f}  {row['plan']}")
         print(f"geometric mean {statistics.geometric_mean(ratios):.3f}, worst {min(ratios):.3f}")
 
 

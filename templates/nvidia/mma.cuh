@@ -16,7 +16,7 @@ GEMMJIT_INLINE void multiply_tile(Sums& sums, Steps& steps, const Consumer& cons
 #pragma unroll 1
     for (u32 i = 0; i < count; ++i) {
       steps.turn();
-      steps.request(0, 1);
+      steps.request();
       multiply_plainly<T>(sums, steps.stage(), consumer.index,
                           static_cast<u32>(consumer.gemm.k) - steps.step() * TILE_K);
     }

@@ -31,7 +31,7 @@ int stage_bytes(const Problem& p, const Plan& plan) {
 int multiplying_registers(const Problem& p, const Plan& plan) {
   const int slabs = slabs_of(side_x(p, plan));
   const int ahead = 4 * std::min(4, 1 + warp_rows(side_y(p, plan)) / 16);  // Y's parts in flight
-  if (widens(p)) return widening_registers(p, plan) + ahead + 12;
+  if (widens(p)) return widening_registers(p, plan) + ahead + 20;
   if (promotes(p))
     return (has_block_scales(p) ? 56 : 32) * slabs + 44 + promotion_registers(p, plan);  // they may be widened
   if (plan.terms != 0) return 24 * slabs + 44;
@@ -44,8 +44,9 @@ Footprint footprint(const Problem& p, const Plan& plan) {
   const int loading = (std::min(p.a.align, p.b.align) < 4 ? 24 : 0) + (p.gather != Gather::none ? 16 : 0);
   const int sums = sums_per_thread(plan) * size_of(accumulator(p)) / 4;
   const int needed = sums + std::max(multiplying_registers(p, plan) + loading, 36 + 2 * epilogue_registers(p)) + 32;
+  // The compiler wants some to spare, and has them wherever no more blocks are to fit.
   return {.threads = consumers * warpgroup,
-          .registers = std::max(needed, plan.terms != 0 ? 168 : 0),
+          .registers = std::max({needed, std::min(needed + 16, 248), plan.terms != 0 ? 168 : 0}),
           .shared_bytes = std::max(plan.stages * stage_bytes(p, plan), consumers * 2 * chunk_bytes)};
 }
 
@@ -81,7 +82,8 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
                           Shape{256, 64, 1, 1},  Shape{256, 128, 1, 2}, Shape{256, 128, 2, 1}, Shape{320, 64, 1, 1},
                           Shape{320, 128, 1, 2}}) {
       if ((s.x > 128 && !is_needed(s.x - 64, rows_x)) || (s.y > 16 && !is_needed(s.y / 2, rows_y))) continue;
-      const int deepest = round_depth(p) * (size_of(p.b.type) >= 4 || promotes(p) ? 1 : s.y <= 32 ? 4 : 2);
+      const bool goes_deep = s.y <= 32 && !is_fp4(p.a_format);  // whose many scales would not fit in registers
+      const int deepest = round_depth(p) * (size_of(p.b.type) >= 4 || promotes(p) ? 1 : goes_deep ? 4 : 2);
       for (int depth = std::max(round_depth(p), deepest / 2); depth <= deepest; depth *= 2)
         add_tile(plans, p, target, oriented(swap, s.x, s.y, depth, s.waves_x, s.waves_y));
     }

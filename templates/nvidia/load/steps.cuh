@@ -75,7 +75,7 @@ class Steps {
 #pragma unroll 1
     for (int i = 0; i < STAGES - 1; ++i) {
       advance();
-      request(0, 1);
+      request();
     }
   }
 
@@ -90,22 +90,22 @@ class Steps {
   GEMMJIT_INLINE u32 step() const { return next_ - (STAGES - 1); }
 
   // Between two turns, each of the shares is asked for in order. What is not in packets comes with the first.
-  GEMMJIT_INLINE void request(int share, int shares) {
+  template <int SHARE = 0, int SHARES = 1>
+  GEMMJIT_INLINE void request() {
     constexpr int OF_X = PacketCopier<X>::COUNT;
     constexpr int COUNT = OF_X + PacketCopier<Y>::COUNT;
     const bool is_wanted = next_ < work_.steps.end;
     const auto left = static_cast<int>(gemm_.k - next_ * TILE_K);
-    if (share == 0 && is_wanted) {
+    if (SHARE == 0 && is_wanted) {
       if constexpr (OF_X == 0) copy_otherwise<X>();
       if constexpr (OF_X == COUNT) copy_otherwise<Y>();
     }
 #pragma unroll
-    for (int i = 0; i < COUNT; ++i) {
-      if (i * shares / greater(COUNT, 1) != share) continue;
+    for (int i = ceil_div(COUNT * SHARE, SHARES); i < ceil_div(COUNT * (SHARE + 1), SHARES); ++i) {
       if (i < OF_X) x_.copy(i, filling_, left, is_wanted);
       if (i >= OF_X) y_.copy(i - OF_X, filling_, left, is_wanted);
     }
-    if (share == shares - 1) commit_copies();
+    if (SHARE == SHARES - 1) commit_copies();
   }
 
  private:

@@ -25,7 +25,8 @@ class Rounds {
   static constexpr int PARTS = ROUNDS * IN_ROUND;
   static constexpr int AHEAD = ROUNDS == 1 ? 0 : lesser(IN_ROUND, sizeof(Sums) > 512 ? 2 : 4);
   // A stage's copies come in shares, so many parts apart. With two stages, they must have landed by the next turn.
-  static constexpr int SHARES = lesser(PARTS, ROUNDS == 2 ? 2 : 4);
+  // Shares within a round would make the compiler hold all of Y.
+  static constexpr int SHARES = lesser(ROUNDS, 4);
   static constexpr int APART = ceil_div(PARTS / SHARES, STAGES == 2 ? 2 : 1);
   using OfX = u32[COPIES][SLICES][4];
   using OfY = u32[COPIES][EIGHTS * SLICES][2];
@@ -43,26 +44,28 @@ class Rounds {
     }
 #pragma unroll
     for (int i = 0; i < SideY::COUNT; ++i) of_y_[i].start(consumer.gemm, work, i, consumer.first_y());
-#pragma unroll
-    for (int part = 0; part < AHEAD; ++part) fetch(part);
+    if constexpr (AHEAD > 0) fetch<0, AHEAD>();
   }
 
-  // One step. What the last fetches beyond itself is not used.
+  // One step. What the last fetches beyond itself is not used. The compiler does not always unroll a loop over parts.
+  template <int PART = 0>
   GEMMJIT_INLINE void multiply(Sums& sums) {
+    fetch<(PART + AHEAD) % PARTS>();
 #pragma unroll
-    for (int part = 0; part < PARTS; ++part) {
-      fetch((part + AHEAD) % PARTS);
+    for (int eight = 0; eight < EIGHTS; ++eight) {
+      const int at = (PART % IN_ROUND * EIGHTS + eight) * 8;
+      const f32 by_column[2] = {of_y_[at / WIDE].of(at % WIDE, lane_y(0)), of_y_[at / WIDE].of(at % WIDE, lane_y(1))};
 #pragma unroll
-      for (int eight = 0; eight < EIGHTS; ++eight) {
-        const int at = (part % IN_ROUND * EIGHTS + eight) * 8;
-        const f32 by_column[2] = {of_y_[at / WIDE].of(at % WIDE, lane_y(0)), of_y_[at / WIDE].of(at % WIDE, lane_y(1))};
-#pragma unroll
-        for (int j = 0; j < FRAGMENTS; ++j) {
-          const int i = at % 16 == 0 ? j : FRAGMENTS - 1 - j;  // there and back, so that each reuses an operand
-          Acc* const four = sums + sums_of(i / SideX::COUNT, i % SideX::COUNT + at / WIDE) + at % WIDE / 2;
-          add_products(four, x_[part / IN_ROUND][i], y_[part], eight, by_row_[i], by_column);
-        }
+      for (int j = 0; j < FRAGMENTS; ++j) {
+        const int i = at % 16 == 0 ? j : FRAGMENTS - 1 - j;  // there and back, so that each reuses an operand
+        Acc* const four = sums + sums_of(i / SideX::COUNT, i % SideX::COUNT + at / WIDE) + at % WIDE / 2;
+        add_products(four, x_[PART / IN_ROUND][i], y_[PART], eight, by_row_[i], by_column);
       }
+    }
+    if constexpr (PART + 1 < PARTS) {
+      // A long round stops at the end of Y. The branch also keeps the compiler from loading all of it at once.
+      constexpr int NEXT = (PART + 1) * 8 - (SideY::COUNT - 1) * WIDE;
+      if (ROUNDS > 1 || (PART + 1) % 4 != 0 || NEXT < rows_of_y_) multiply<PART + 1>(sums);
     }
   }
 
@@ -75,26 +78,28 @@ class Rounds {
   }
 
  private:
-  GEMMJIT_INLINE void fetch(int part) {
-    if (part == 0) {
+  template <int PART, int END = PART + 1>
+  GEMMJIT_INLINE void fetch() {
+    if constexpr (PART == 0) {
       steps_.turn();
 #pragma unroll
       for (auto& scales : of_x_) scales.turn(consumer_.gemm, work_, steps_.step());
 #pragma unroll
       for (auto& scales : of_y_) scales.turn(consumer_.gemm, work_, steps_.step());
     }
-    const int k = part / IN_ROUND * SLICES * DEPTH;
-    const int at = part % IN_ROUND * EIGHTS * 8;
+    const int k = PART / IN_ROUND * SLICES * DEPTH;
+    const int at = PART % IN_ROUND * EIGHTS * 8;
 #pragma unroll
     for (int i = 0; i < (at == 0 ? FRAGMENTS : 0); ++i) {
-      load_x(x_[part / IN_ROUND][i], i, steps_.stage().tile<SideX>(i), steps_.step(), k);
+      load_x(x_[PART / IN_ROUND][i], i, steps_.stage().tile<SideX>(i), steps_.step(), k);
       if constexpr (!WIDENS) {
         by_row_[i][0] = of_x_[i].of(0, threadIdx.x % 32 / 4);
         by_row_[i][1] = of_x_[i].of(8, threadIdx.x % 32 / 4);
       }
     }
-    load_y(y_[part], steps_.stage().tile<SideY>(at / WIDE), at % WIDE, k);
-    if (part % APART == 0 && part / APART < SHARES) steps_.request(part / APART, SHARES);
+    load_y(y_[PART], steps_.stage().tile<SideY>(at / WIDE), at % WIDE, k);
+    if constexpr (PART % APART == 0 && PART / APART < SHARES) steps_.request<PART / APART, SHARES>();
+    if constexpr (PART + 1 < END) fetch<PART + 1, END>();
   }
 
   template <class Sum>
@@ -175,6 +180,7 @@ class Rounds {
   const Consumer& consumer_;
   const Work& work_;
   Steps& steps_;
+  int rows_of_y_ = static_cast<int>(SideY(consumer_.gemm).rows - here(SideY::first_row(work_) + consumer_.first_y()));
   OfX x_[ROUNDS][FRAGMENTS];  // of which only the parts in flight take registers
   OfY y_[PARTS];
   f32 by_row_[FRAGMENTS][2];

@@ -26,20 +26,23 @@ Estimate mma_estimate(const Problem& p, const Target& target, const Plan& plan, 
   if (widens(p)) issue += widening(p) * cost::convert * x.tile * y.waves * plan.tile_k / warpgroup;
   if (plan.terms != 0) issue += 2 * cost::convert * read / 4 / warpgroup;
   const double l2 = loaded / sector * 2 * cost::l2_request;
-  const double step = overlapped(math, (read + loaded) / 128, issue, l2) + cost::memory_share * l2;
+  const double shared = (read + loaded) / 128;
+  const double step = overlapped(math, shared, issue, l2) + cost::memory_share * shared + cost::stage_wait / 2;
+  // A step lasts until its stage has landed. The last of its copies were asked for a third into an earlier step.
+  const double landing = waiting + (2 * cost::memory_latency + step / 3) / (plan.stages - 1);
 
   const int resident = resident_on(target, block);
   const int64_t blocks = ceil_div(tile_count(p, plan) * plan.split_k, target.units);
   const double steps = real(step_count(p, plan));
   const double store =
-      (3 * cost::store_element + epilogue_work(p).instructions) * plan.tile_m * plan.tile_n / warpgroup;
+      (5 * cost::store_element + epilogue_work(p).instructions) * plan.tile_m * plan.tile_n / warpgroup;
   const double busy = real(blocks) * (steps * step + store);
-  // A block by itself leaves its unit idle at each barrier, and the more so the fewer warps it has.
-  const double alone =
-      std::max(step + issue * 2 / warps + cost::stage_wait + waiting, 2 * cost::memory_latency / (plan.stages - 1));
-  const double chain = real(ceil_div(blocks, resident)) * (cost::memory_latency + steps * alone + 2 * store);
+  // The blocks on a unit run in step, so none hides another's start or its stores.
+  const double rounds = real(ceil_div(blocks, resident));
+  const double unit = rounds * 2 * cost::memory_latency + steps * overlapped(real(blocks) * step, rounds * landing) +
+                      real(blocks) * store;
   const double memory = memory_cycles(p, target, plan, plan.tile_k, 64);
-  return whole_call(p, target, plan, {overlapped(busy, chain, memory), busy, memory, resident, block.threads});
+  return whole_call(p, target, plan, {overlapped(unit, memory), busy, memory, resident, block.threads});
 }
 
 }  // namespace gemmjit::nvidia

@@ -64,8 +64,9 @@ class Rounds {
     }
     if constexpr (PART + 1 < PARTS) {
       // A long round stops at the end of Y. The branch also keeps the compiler from loading all of it at once.
+      constexpr int AT_ONCE = EIGHT_BIT && FRAGMENTS > 1 ? 2 : 4;
       constexpr int NEXT = (PART + 1) * 8 - (SideY::COUNT - 1) * WIDE;
-      if (ROUNDS > 1 || (PART + 1) % 4 != 0 || NEXT < rows_of_y_) multiply<PART + 1>(sums);
+      if (ROUNDS > 1 || (PART + 1) % AT_ONCE != 0 || NEXT < rows_of_y_) multiply<PART + 1>(sums);
     }
   }
 

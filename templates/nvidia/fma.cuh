@@ -24,10 +24,61 @@ GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, u32 consumer, Range<
   if (steps.begin != steps.end) previous.release_after_reads();
 }
 
+// The two warps of a scheduler keep in step, so the tensor cores would idle while both wait for a stage's first loads.
+// So f64 is taken in parts of eight k by eight rows of Y, and fetched some parts ahead, even from the next stage.
+template <class T>
+GEMMJIT_INLINE void multiply_ahead(Sums& sums, Stage& stage, u32 consumer, u32 steps) {
+  constexpr int IN_ROUND = WIDE / 8;
+  constexpr int PARTS = 2 * PIECES * IN_ROUND;
+  constexpr int AHEAD = lesser(IN_ROUND, SLABS > 2 ? 2 : 3);
+  T x[2 * PIECES][SLABS][4];  // of which only the parts in flight take registers
+  Packet<T, 2> y[PARTS];
+  const auto fetch = [&](int part) {
+    const int round = part / IN_ROUND;
+    const u32 k = k_of_pair(threadIdx.x % 4, round / PIECES);
+    if (part % IN_ROUND == 0) load_slabs(x[round], stage.tile<X>(round), consumer, k);
+    y[part] = load_two<Y>(stage.tile<Y>(round), y_origin(consumer) + threadIdx.x % 32 / 4, part % IN_ROUND * 8, k);
+  };
+  if (steps == 0) return;
+  wait_barrier(stage.loaded(), stage.phase);
+#pragma unroll
+  for (int part = 0; part < AHEAD; ++part) fetch(part);
+  Stage previous = stage;
+#pragma unroll 1
+  do {
+#pragma unroll
+    for (int part = 0; part < PARTS; ++part) {
+      // The last step fetches from its own stage again, and does not use that.
+      if (part + AHEAD == PARTS) {
+        previous = stage;
+        if (--steps > 0) stage.advance();
+        wait_barrier(stage.loaded(), stage.phase);
+      }
+      fetch((part + AHEAD) % PARTS);
+      if (part == 0) {
+        __syncwarp();  // apart from the condition, which then takes no branch
+        if (previous.index != stage.index) previous.release();
+      }
+#pragma unroll
+      for (int slab = 0; slab < SLABS; ++slab) {
+        const int round = part / IN_ROUND;
+        mma<T>(&sums[sums_of(slab, round % PIECES) + part % IN_ROUND * 4], x[round][slab], y[part].at);
+      }
+    }
+  } while (steps > 0);
+  fence_async();
+  stage.release_after_reads();
+  stage.advance();
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     GEMMJIT_KERNEL(const __grid_constant__ Arguments args GEMMJIT_MAP_PARAMETERS) {
   run_block(args, {GEMMJIT_MAPS}, [](Sums& sums, Stage& stage, const Consumer& consumer, const Work& work, TileStore&) {
-    multiply_tile<Acc>(sums, stage, consumer.index, work.steps, static_cast<u32>(consumer.gemm.k));
+    if constexpr (same<Acc, f64>) {
+      multiply_ahead<Acc>(sums, stage, consumer.index, work.steps.end - work.steps.begin);
+    } else {
+      multiply_tile<Acc>(sums, stage, consumer.index, work.steps, static_cast<u32>(consumer.gemm.k));
+    }
   });
 }
 

@@ -59,7 +59,7 @@ GEMMJIT_INLINE void multiply_by_fma(Sums& sums, const Stage& stage, int piece, u
 
 // The instruction's k are any eight of the stage's sixteen, in any order, if X and Y agree. Lane t takes a pair of
 // neighbours, chosen so that neither layout of an operand has bank conflicts.
-GEMMJIT_INLINE u32 first_k() { return threadIdx.x % 4 * 4 + (threadIdx.x & 2); }
+GEMMJIT_INLINE u32 k_of_pair(u32 t, u32 pair) { return (4 * t + (t & 2)) ^ 2 * pair; }
 
 template <class S>
 GEMMJIT_INLINE Packet<Acc, 2> load_two(u32 tile, u32 row, int further, u32 k) {
@@ -69,9 +69,17 @@ GEMMJIT_INLINE Packet<Acc, 2> load_two(u32 tile, u32 row, int further, u32 k) {
 }
 
 template <class T>
-GEMMJIT_INLINE void multiply_by_mma(Sums& sums, const Stage& stage, int piece, u32 consumer, u32 k) {
-  const u32 tile = stage.tile<X>(piece);
-  T x[SLABS][4];
+GEMMJIT_INLINE void load_slabs(T (&x)[SLABS][4], u32 tile, u32 consumer, u32 k) {
+  if constexpr (X::K_MAJOR && same<T, f64> && GEMMJIT_ARCH >= 0x90) {
+    // Neighbours along k are not neighbours in the instruction's registers. Loaded as one vector, they would be moved
+    // apart again for each instruction. ptxas joins these loads too, but then moves them only once.
+#pragma unroll
+    for (int i = 0; i < 4 * SLABS; ++i) {
+      const u32 pair = Staged<X>::Layout::at(tile, k, x_origin(consumer) + lane_x(0), 0, i / 4 * 64 + i % 2 * 8);
+      x[i / 4][i % 4] = load_shared<T>(pair + i / 2 % 2 * sizeof(T));
+    }
+    return;
+  }
 #pragma unroll
   for (int i = 0; i < 2 * SLABS; ++i) {
     const u32 row = x_origin(consumer) + lane_x(PAIRED_ROWS ? 0 : i % 2);
@@ -80,6 +88,12 @@ GEMMJIT_INLINE void multiply_by_mma(Sums& sums, const Stage& stage, int piece, u
     x[i / 2][PAIRED_ROWS ? i % 2 * 2 : i % 2] = two.at[0];
     x[i / 2][PAIRED_ROWS ? i % 2 * 2 + 1 : i % 2 + 2] = two.at[1];
   }
+}
+
+template <class T>
+GEMMJIT_INLINE void multiply_by_mma(Sums& sums, const Stage& stage, int piece, u32 consumer, u32 k) {
+  T x[SLABS][4];
+  load_slabs(x, stage.tile<X>(piece), consumer, k);
 #pragma unroll
   for (int j = 0; j < WIDE / 8; ++j) {
     const Packet<Acc, 2> y = load_two<Y>(stage.tile<Y>(piece), y_origin(consumer) + threadIdx.x % 32 / 4, j * 8, k);
@@ -94,7 +108,7 @@ GEMMJIT_INLINE void multiply_plainly(Sums& sums, const Stage& stage, u32 consume
   if constexpr (same<T, f64>) {
 #pragma unroll
     for (int i = 0; i < 2 * PIECES; ++i)
-      multiply_by_mma<T>(sums, stage, i % PIECES, consumer, first_k() ^ i / PIECES * 2);
+      multiply_by_mma<T>(sums, stage, i % PIECES, consumer, k_of_pair(threadIdx.x % 4, i / PIECES));
   } else {
     const u32 depth = ragged<K, TILE_K> ? lesser<u32>(TILE_K, left) : TILE_K;
 #pragma unroll 1

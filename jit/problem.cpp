@@ -32,6 +32,16 @@ void check_types(const Problem& p) {
   }
 }
 
+void check_complex(const Problem& p) {
+  if (!is_complex(p.b.type)) return;
+  for (const auto& [has, what] : {std::pair{p.a_format != WeightFormat::none, "4-bit weights are"},
+                                  {p.scale_a.exists() || p.scale_b.exists(), "scales are"},
+                                  {p.activation != Activation::none, "an activation is"},
+                                  {p.epilogue || p.gate != Gate::none, "an epilogue is"}}) {
+    if (has) refuse(Cause::unsupported, "{} not supported with complex types", what);
+  }
+}
+
 void check_epilogue(const Problem& p) {
   const Type sum = accumulator(p);
   if (p.bias.exists() && p.bias.type != sum && (sum != Type::f32 || size_of(p.bias.type) != 2)) {
@@ -237,6 +247,11 @@ std::string_view name_of(Constant constant) {
   return name_in(std::to_array<std::string_view>({"none", "a", "b", "both"}), constant);
 }
 
+std::string op_of(const Problem& p) {
+  const auto letter = [](bool transposed, bool conjugated) { return (conjugated ? "RC" : "NT")[transposed ? 1 : 0]; };
+  return {letter(p.trans_a, p.conj_a), letter(p.trans_b, p.conj_b)};
+}
+
 Operand& Problem::operator[](Role role) { return this->*members.at(static_cast<size_t>(role)); }
 const Operand& Problem::operator[](Role role) const { return this->*members.at(static_cast<size_t>(role)); }
 
@@ -323,6 +338,7 @@ Problem swapped(Problem p) {
   std::swap(p.m, p.n);
   std::swap(p.a, p.b);
   std::swap(p.trans_a, p.trans_b);
+  std::swap(p.conj_a, p.conj_b);
   std::swap(p.scale_a, p.scale_b);
   p.constant = constant_of(is_constant(p, Role::b), is_constant(p, Role::a));
   if (p.gather != Gather::none) p.gather = p.gather == Gather::a ? Gather::b : Gather::a;
@@ -336,6 +352,7 @@ Problem swapped(Problem p) {
 Problem canonical(Problem problem) {
   check_sizes(problem);
   if (problem.units < 0) refuse(Cause::invalid_argument, "units is negative: {}", problem.units);
+  check_complex(problem);
   settle_quantisation(problem);
   check_types(problem);
   check_epilogue(problem);
@@ -358,7 +375,8 @@ Problem canonical(Problem problem) {
     refuse(Cause::unsupported,
            "reductions to so many elements are not supported: they need over 256 MiB of scratch memory");
   }
-  if (problem.a.type != Type::f32) problem.precision = Precision::standard;
+  if (part_of(problem.a.type) != Type::f32) problem.precision = Precision::standard;
+  if (!is_complex(problem.a.type)) problem.conj_a = problem.conj_b = false;
   return problem;
 }
 

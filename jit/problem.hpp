@@ -64,6 +64,8 @@ struct Problem {
   int64_t batch = 1;
   bool trans_a = false;
   bool trans_b = false;
+  bool conj_a = false;  // of complex types: op(A) has the conjugates of what is stored
+  bool conj_b = false;
 #define GEMMJIT_MEMBER(name, usual, use) Operand name{.span = Span::usual};
   GEMMJIT_OPERAND_LIST(GEMMJIT_MEMBER)
   Activation activation = Activation::none;
@@ -157,6 +159,13 @@ constexpr bool is_empty(const Problem& p) { return p.m == 0 || p.n == 0 || p.bat
 constexpr Type accumulator(const Problem& p) {
   return p.a.type == Type::i8 && is_float(p.d.type) ? Type::f32 : info_of(p.b.type).sum;
 }
+
+// The real numbers in an element, and the real products in a product of two.
+constexpr int parts_of(const Problem& p) { return parts_of(p.b.type); }
+constexpr int products_of_parts(const Problem& p) { return parts_of(p) * parts_of(p); }
+
+// As problem lines have it: N or T for each operand, and C or R for the conjugate with or without the transpose.
+std::string op_of(const Problem& problem);
 
 // Where f32 goes through the tensor cores: the bf16 terms of a number, and the products that are taken of two numbers'.
 constexpr int terms_of(const Problem& p) { return p.precision == Precision::tf32 ? 2 : 3; }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -77,10 +76,11 @@ class Settings {
     return text(key).empty() ? otherwise : whole_number(key, text(key));
   }
 
-  [[nodiscard]] double real(std::string_view key, double otherwise) const {
+  [[nodiscard]] Scalar scalar(std::string_view key, double otherwise, Type sum) const {
     if (text(key).empty()) return otherwise;
-    const auto number = to_number<double>(text(key));
-    if (!number || !std::isfinite(*number)) refuse(fmt::format("{} is {}, not a number", key, quote(text(key))));
+    const std::optional<Scalar> number = to_scalar(text(key));
+    if (!number) refuse(fmt::format("{} is {}, not a number", key, quote(text(key))));
+    check_imaginary(key, *number, sum);
     return *number;
   }
 
@@ -141,11 +141,15 @@ SizeRange read_size(const Settings& settings, const ProblemRange& range, size_t 
 
 void read_op(const Settings& settings, Problem& p) {
   const std::string_view op = settings.text("op", "NN");
-  if (op.size() != 2 || op.find_first_not_of("NTnt") != std::string_view::npos) {
-    refuse(fmt::format("op is {}, not NN, NT, TN or TT", quote(op)));
+  if (op.size() != 2 || op.find_first_not_of("NTCRntcr") != std::string_view::npos) {
+    refuse(fmt::format("op is {}, not NN, NT, TN or TT, or with C for a conjugate transpose or R for a conjugate",
+                       quote(op)));
   }
-  p.trans_a = op[0] == 'T' || op[0] == 't';
-  p.trans_b = op[1] == 'T' || op[1] == 't';
+  const auto is_among = [](char letter, std::string_view all) { return all.find(letter) != std::string_view::npos; };
+  p.trans_a = is_among(op[0], "TtCc");
+  p.trans_b = is_among(op[1], "TtCc");
+  p.conj_a = is_complex(p.a.type) && is_among(op[0], "CcRr");
+  p.conj_b = is_complex(p.b.type) && is_among(op[1], "CcRr");
 }
 
 void read_types(const Settings& settings, Problem& p) {
@@ -386,7 +390,7 @@ std::string to_string(const ProblemRange& range) {
       fmt::format("m={} n={} k={}", size_text(range.sizes[0]), size_text(range.sizes[1]), size_text(range.sizes[2]));
   const std::string batch = size_text(range.sizes[batch_axis]);
   if (p.ragged == Ragged::none && batch != "1") text += " batch=" + batch;
-  text += fmt::format("{} op={}{}", types_text(p), p.trans_a ? 'T' : 'N', p.trans_b ? 'T' : 'N');
+  text += fmt::format("{} op={}", types_text(p), op_of(p));
   if (p.ragged != Ragged::none) text += " groups=" + batch;
   text += groups_text(p) + layout_text(p) + epilogue_text(p);
   if (p.precision != Precision::standard) text += fmt::format(" precision={}", name_of(p.precision));
@@ -430,8 +434,8 @@ ProblemLine parse_line(std::string_view line) {
   ProblemRange range;
   for (size_t axis = 0; axis < size_keys.size(); ++axis) range.sizes[axis] = read_size(settings, range, axis);
   Problem& p = range.pattern;
-  read_op(settings, p);
   read_types(settings, p);
+  read_op(settings, p);
   for (const Role role : matrices) read_layout(settings, name_of(role), p[role]);
   read_scales(settings, p);
   read_epilogue(settings, p);
@@ -446,8 +450,8 @@ ProblemLine parse_line(std::string_view line) {
   // What is wrong with any problem of a range is wrong with its largest.
   with_sizes(p, {range.sizes[0].last, range.sizes[1].last, range.sizes[2].last, range.sizes[3].last});
   return {.range = range,
-          .alpha = settings.real("alpha", 1),
-          .beta = settings.real("beta", 0),
+          .alpha = settings.scalar("alpha", 1, accumulator(p)),
+          .beta = settings.scalar("beta", 0, accumulator(p)),
           .routing = settings.named("routing", Routing::skewed),
           .calls = settings.whole("calls", 1),
           .plan = std::string(settings.text("plan"))};

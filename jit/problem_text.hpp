@@ -6,6 +6,7 @@
 
 #include "jit/problem.hpp"
 #include "jit/problem_range.hpp"
+#include "jit/scalar.hpp"
 
 namespace gemmjit {
 
@@ -27,8 +28,8 @@ std::string_view name_of(Routing routing);
 // All that a line can say. The functions above read only its problems.
 struct ProblemLine {
   ProblemRange range;
-  double alpha = 1;
-  double beta = 0;
+  Scalar alpha = 1;
+  Scalar beta = 0;
   Routing routing = Routing::skewed;
   int64_t calls = 1;
   std::string plan;  // empty unless forced

@@ -86,7 +86,8 @@ std::string constants(const Problem& p, const Target& target, const Plan& plan, 
   };
 
   numbers("i64", {{"M", s.m}, {"N", s.n}, {"K", s.k}, {"BATCH", s.batch}});
-  text += fmt::format("constexpr bool TRANS_A = {}, TRANS_B = {};\n", p.trans_a, p.trans_b);
+  text += fmt::format("constexpr bool TRANS_A = {}, TRANS_B = {}, CONJ_A = {}, CONJ_B = {};\n", p.trans_a, p.trans_b,
+                      p.conj_a, p.conj_b);
   text += fmt::format("using Acc = {};\n\nnamespace operand {{  // with their alignments, lds and strides\n",
                       name_of(accumulator(p)));
   for (const Role role : roles) {
@@ -192,8 +193,8 @@ std::string operand_list(std::string_view name, const std::vector<Role>& members
 
 std::string kernel_name(const Problem& p, const Plan& plan, Form form) {
   const kernel::Shape s = known_shape(p, plan, form);
-  std::string name = fmt::format("gemm_{}{}_{}x{}x{}_b{}", p.trans_a ? 'T' : 'N', p.trans_b ? 'T' : 'N',
-                                 in_name(s.m == open ? open : p.m), in_name(s.n), in_name(s.k), in_name(s.batch));
+  std::string name = fmt::format("gemm_{}_{}x{}x{}_b{}", op_of(p), in_name(s.m == open ? open : p.m), in_name(s.n),
+                                 in_name(s.k), in_name(s.batch));
   for (const Role role : roles) name += operand_name(role, p[role], s.layouts[static_cast<size_t>(role)]);
   if (p.activation != Activation::none) name += fmt::format("_{}", name_of(p.activation));
   if (p.gate != Gate::none) name += fmt::format("_{}", name_of(p.gate));

@@ -9,7 +9,7 @@
 namespace gemmjit {
 
 // In the order of the C ABI's gemmjit_type, which counts from 1.
-enum class Type : uint8_t { f32, f16, bf16, f64, i8, i32, e4m3, e5m2, e4m3fnuz, e5m2fnuz, e8m0, count };
+enum class Type : uint8_t { f32, f16, bf16, f64, i8, i32, e4m3, e5m2, e4m3fnuz, e5m2fnuz, e8m0, c32, c64, count };
 
 enum class Encoding : uint8_t {
   integer,
@@ -43,13 +43,23 @@ inline constexpr auto type_table = std::to_array<TypeInfo>({
     {"e4m3fnuz", 8, Encoding::fnuz, 3, 8, 240, Type::f32, 1000, -1},
     {"e5m2fnuz", 8, Encoding::fnuz, 2, 16, 57344, Type::f32, 1001, -1},
     {"e8m0", 8, Encoding::power, 0, 127, 0x1p127, Type::f32, -1, -1},
+    {"c32", 64, Encoding::ieee, 23, 127, std::numeric_limits<float>::max(), Type::c32, 4, 154},
+    {"c64", 128, Encoding::ieee, 52, 1023, std::numeric_limits<double>::max(), Type::c64, 5, 155},
 });
 static_assert(type_table.size() == static_cast<size_t>(Type::count));
 
 constexpr const TypeInfo& info_of(Type type) { return type_table[static_cast<size_t>(type)]; }
 constexpr std::string_view name_of(Type type) { return type < Type::count ? info_of(type).name : ""; }
 constexpr int size_of(Type type) { return info_of(type).bits / 8; }
-constexpr bool is_float(Type type) { return info_of(type).encoding != Encoding::integer && type != Type::e8m0; }
+
+// A complex number has two parts of a real type, the real one first.
+constexpr Type part_of(Type type) { return type == Type::c32 ? Type::f32 : type == Type::c64 ? Type::f64 : type; }
+constexpr bool is_complex(Type type) { return part_of(type) != type; }
+constexpr int parts_of(Type type) { return is_complex(type) ? 2 : 1; }
+
+constexpr bool is_float(Type type) {
+  return info_of(type).encoding != Encoding::integer && type != Type::e8m0 && !is_complex(type);
+}
 constexpr bool is_fp8(Type type) { return info_of(type).bits == 8 && is_float(type); }
 constexpr bool is_fnuz(Type type) { return info_of(type).encoding == Encoding::fnuz; }
 

@@ -46,14 +46,17 @@ enum {
   GEMMJIT_E5M2 = 8,
   GEMMJIT_E4M3_FNUZ = 9,
   GEMMJIT_E5M2_FNUZ = 10,
-  GEMMJIT_E8M0 = 11 /* a power of two, for block scales */
+  GEMMJIT_E8M0 = 11, /* a power of two, for block scales */
+  GEMMJIT_C32 = 12,  /* complex: two f32, the real part first */
+  GEMMJIT_C64 = 13   /* likewise two f64 */
 };
 
 typedef int32_t gemmjit_layout;
 enum { GEMMJIT_COLUMN_MAJOR = 0, GEMMJIT_ROW_MAJOR = 1 };
 
+/* C is the conjugate transpose, and CONJUGATE the conjugate alone. Of real types they are T and N. */
 typedef int32_t gemmjit_op;
-enum { GEMMJIT_OP_N = 0, GEMMJIT_OP_T = 1 };
+enum { GEMMJIT_OP_N = 0, GEMMJIT_OP_T = 1, GEMMJIT_OP_C = 2, GEMMJIT_OP_CONJUGATE = 3 };
 
 /* Per row: m values. Per column: n values. All matrices of a batch share them. */
 typedef int32_t gemmjit_bias;
@@ -92,7 +95,7 @@ enum { GEMMJIT_RAGGED_DEFAULT = 0, GEMMJIT_RAGGED_M = 1, GEMMJIT_RAGGED_N = 2, G
 typedef int32_t gemmjit_gather;
 enum { GEMMJIT_GATHER_NONE = 0, GEMMJIT_GATHER_A = 1, GEMMJIT_GATHER_B = 2 };
 
-/* Of f32. Strict: plain f32 multiply-adds throughout. TF32: a product may be off by as much as TF32 allows. */
+/* Of f32 and c32. Strict: plain f32 multiply-adds throughout. TF32: a product may be off by as much as TF32 allows. */
 typedef int32_t gemmjit_precision;
 enum { GEMMJIT_PRECISION_STANDARD = 0, GEMMJIT_PRECISION_STRICT = 1, GEMMJIT_PRECISION_TF32 = 2 };
 
@@ -223,7 +226,7 @@ typedef struct gemmjit_arguments {
   const void* bias;
   const void* scale_a; /* f32, unless they are block scales of another type */
   const void* scale_b;
-  const void* device_alpha; /* in place of alpha: an f32, or an f64 for f64 inputs, or an i32 for an i32 D */
+  const void* device_alpha; /* in place of alpha: an f32, but of D's type if that is f64, i32 or complex */
   const void* device_beta;
   void* scratch; /* used if it is large enough and aligned to 256 bytes; else gemmjit finds its own */
   size_t scratch_bytes;
@@ -236,6 +239,8 @@ typedef struct gemmjit_arguments {
   const int32_t* g_idx;
   const void* up_scale; /* the block scales and zero points of `up` */
   const void* up_zeros;
+  const double* alpha_imag; /* the imaginary parts of alpha and beta, on the host; default: 0 */
+  const double* beta_imag;
 } gemmjit_arguments;
 
 /* Totals since the context was made. */

@@ -85,6 +85,7 @@ std::vector<Instruction> instructions(const Gpu& gpu, const Problem& p) {
   const auto mfma = [&](int size, int k, int blocks, int flops_per_cycle) {
     return Instruction{size, k, blocks, bytes, gpu.wave / (size * blocks), flops_per_cycle};
   };
+  if (is_complex(p.a.type)) return {mfma(16, 4, 1, 256 / products_of_parts(p))};
   if (gpu.generation == cdna4 && bytes <= 2) {
     // It also has gfx942's instructions, at half the rate. Shallow blocks of fp8 need those.
     const int rate = 2 * gpu.matrix_flops / bytes;

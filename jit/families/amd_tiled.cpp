@@ -69,7 +69,7 @@ int sum_registers(const Problem& p, const Plan& plan, int wave) {
 // registers.
 bool can_interleave(const Problem& p, const Plan& plan) {
   return plan.waves_m * plan.waves_n == simds && plan.mma_m == 16 && plan.mma_products == 1 && !has_block_scales(p) &&
-         plan.tile_m >= 32 * plan.waves_m && plan.tile_n >= 32 * plan.waves_n;
+         !is_complex(p.a.type) && plan.tile_m >= 32 * plan.waves_m && plan.tile_n >= 32 * plan.waves_n;
 }
 bool is_alone(const Problem& p, const Plan& plan) { return can_interleave(p, plan) && sum_registers(p, plan, 64) > 64; }
 bool is_interleaved(const Problem& p, const Plan& plan) { return plan.to_lds != 0 || is_alone(p, plan); }
@@ -130,7 +130,7 @@ int tile_k_for(const Gpu& gpu, const Problem& p, const Plan& plan, const Instruc
 std::string_view copy_refusal(const Gpu& gpu, const Problem& p, const Plan& plan, const Instruction& mma) {
   if (gpu.generation != Generation::cdna4) return "only gfx950 copies 16 bytes straight into LDS";
   if (!can_interleave(p, plan) || plan.stages != 2 || line_bytes(plan, mma) != 128)
-    return "tolds needs 4 waves, a 16x16 instruction, 2 stages, a K tile of 128 bytes and no block scales";
+    return "tolds needs 4 waves, a 16x16 instruction, 2 stages, a K tile of 128 bytes, real types and no block scales";
   if (p.k % plan.tile_k != 0 || p.ragged == Ragged::k || p.gather != Gather::none)
     return "tolds needs a k of whole K tiles, and no gather";
   const auto [a, b] = sides(p, plan);

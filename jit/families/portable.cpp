@@ -48,7 +48,8 @@ Estimate portable_estimate(const Problem& p, const Target& target, const Plan& p
   // shares and reads back. On an H100 the largest tile comes to 20 TFLOP/s.
   constexpr double instructions_per_line = 0.14;
   const double sums = 1.0 * plan.tile_m * plan.tile_n / threads;
-  const double instructions = sum_registers(p, plan) + instructions_per_line * (plan.tile_m + plan.tile_n);
+  const double instructions =
+      parts_of(p) * (sum_registers(p, plan) + instructions_per_line * (plan.tile_m + plan.tile_n));
   const double instruction_us = threads / (0.27 * target.card->fma_flops * target.card->megahertz);
   const TileCost cost{.step_us = plan.tile_k * instructions * instruction_us,
                       .step_latency_us = 0.7,

@@ -132,12 +132,13 @@ class Checker {
   size_t count_ = 0;
 };
 
-[[gnu::cold]] void check_scalar(const char* name, const double* host, const void* device, Type accumulator) {
-  if (host == nullptr) return;
+[[gnu::cold]] void check_scalar(const char* name, bool is_on_host, Scalar host, const void* device, Type accumulator) {
+  if (!is_on_host) return;
   if (device != nullptr) refuse(fmt::format("both {0} and device_{0} are given", name));
-  if (accumulator == Type::i32 && (*host != std::trunc(*host) || *host < INT32_MIN || *host > INT32_MAX)) {
-    refuse(fmt::format("{} is {}, but i8 inputs need a whole number of 32 bits", name, *host));
-  }
+  check_imaginary(name, host, accumulator);
+  const double x = host.real();
+  if (accumulator == Type::i32 && (x != std::trunc(x) || x < INT32_MIN || x > INT32_MAX))
+    refuse(fmt::format("{} is {}, but i8 inputs need a whole number of 32 bits", name, x));
 }
 
 Region contiguous(uint8_t index, int64_t bytes, int element_bytes) {
@@ -177,9 +178,14 @@ Needs needs_of(const Problem& p) {
 
 kernel::Arguments to_arguments(const gemmjit_problem& problem, const gemmjit_arguments& given, const Needs& needs,
                                const Prepared& prepared) {
-  if (given.device_alpha != nullptr || given.device_beta != nullptr || needs.accumulator == Type::i32) {
-    check_scalar("alpha", given.alpha, given.device_alpha, needs.accumulator);
-    check_scalar("beta", given.beta, given.device_beta, needs.accumulator);
+  const Scalar alpha = alpha_of(given);
+  const Scalar beta = beta_of(given);
+  if (given.device_alpha != nullptr || given.device_beta != nullptr || needs.accumulator == Type::i32 ||
+      alpha.imag() != 0 || beta.imag() != 0) {
+    check_scalar("alpha", given.alpha != nullptr || given.alpha_imag != nullptr, alpha, given.device_alpha,
+                 needs.accumulator);
+    check_scalar("beta", given.beta != nullptr || given.beta_imag != nullptr, beta, given.device_beta,
+                 needs.accumulator);
   }
   const int64_t scratch_bytes = prepared.schedule.scratch_bytes;
   const bool takes_scratch = scratch_bytes > 0 && given.scratch_bytes >= static_cast<size_t>(scratch_bytes) &&
@@ -191,8 +197,7 @@ kernel::Arguments to_arguments(const gemmjit_problem& problem, const gemmjit_arg
   x.scratch = takes_scratch ? given.scratch : nullptr;
   x.alpha_pointer = given.device_alpha;
   x.beta_pointer = given.device_beta;
-  x.alpha = given.alpha != nullptr ? *given.alpha : 1;
-  x.beta = given.beta != nullptr ? *given.beta : 0;
+  set_scalars(x, alpha, beta);
 
   Checker checker(problem, given);
   uint32_t unwanted = 0;

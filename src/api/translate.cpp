@@ -27,7 +27,7 @@ T pick(const char* field, int32_t value, const std::array<T, count>& meanings) {
 bool flag(const char* field, int32_t value) { return pick(field, value, std::array{false, true}); }
 
 Type type(const char* field, gemmjit_type value, Type otherwise) {
-  static_assert(GEMMJIT_E8M0 == static_cast<int>(Type::count));
+  static_assert(GEMMJIT_C64 == static_cast<int>(Type::count));
   if (value < 0 || value > static_cast<int>(Type::count)) refuse(fmt::format("unknown {} {}", field, value));
   return value == 0 ? otherwise : static_cast<Type>(value - 1);
 }
@@ -300,13 +300,16 @@ Problem to_problem(const gemmjit_problem& p, Traits traits) {
   const Type a = type("a_type", p.a_type, p.a_format != 0 ? type("b_type", p.b_type, Type::f32) : Type::f32);
   const Type b = type("b_type", p.b_type, a);
   const Type d = type("d_type", p.d_type, type("c_type", p.c_type, default_output(a, b)));
+  constexpr std::array transposes{false, true, true, false};
   Problem problem{
       .m = p.m,
       .n = p.n,
       .k = p.k,
       .batch = batched ? p.batch : 1,
-      .trans_a = flag("op_a", p.op_a),
-      .trans_b = flag("op_b", p.op_b),
+      .trans_a = pick("op_a", p.op_a, transposes),
+      .trans_b = pick("op_b", p.op_b, transposes),
+      .conj_a = p.op_a >= GEMMJIT_OP_C,
+      .conj_b = p.op_b >= GEMMJIT_OP_C,
       .a = {a, traits.alignment_of(Traits::a), p.lda, p.stride_a},
       .b = {b, traits.alignment_of(Traits::b), p.ldb, p.stride_b},
       .c = {type("c_type", p.c_type, d), traits.alignment_of(Traits::c), p.ldc, p.stride_c},

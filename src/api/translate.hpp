@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "jit/problem.hpp"
+#include "jit/scalar.hpp"
 #include "src/options.hpp"
 
 namespace gemmjit {
@@ -108,12 +108,17 @@ struct Traits {
   [[nodiscard]] int alignment_of(size_t matrix) const { return 16 - static_cast<int>(loose_bits >> 4 * matrix & 15); }
 };
 
+inline Scalar alpha_of(const gemmjit_arguments& a) {
+  return {a.alpha != nullptr ? *a.alpha : 1, a.alpha_imag != nullptr ? *a.alpha_imag : 0};
+}
+inline Scalar beta_of(const gemmjit_arguments& a) {
+  return {a.beta != nullptr ? *a.beta : 0, a.beta_imag != nullptr ? *a.beta_imag : 0};
+}
+
 inline bool reads_product(const gemmjit_problem& p, const gemmjit_arguments& a) {
-  return p.k != 0 && (a.alpha == nullptr || *a.alpha != 0);
+  return p.k != 0 && (a.alpha == nullptr || alpha_of(a) != 0.0);
 }
-inline bool reads_c(const gemmjit_arguments& a) {
-  return a.device_beta != nullptr || (a.beta != nullptr && *a.beta != 0);
-}
+inline bool reads_c(const gemmjit_arguments& a) { return a.device_beta != nullptr || beta_of(a) != 0.0; }
 
 // Also makes sure that the problem's lists of them can be read.
 uint64_t loose_bits_of_extras(const gemmjit_problem& problem, const gemmjit_arguments& arguments);

@@ -100,13 +100,13 @@ int note_workspace(int status, void* handle, Workspace workspace) {
     });                                                                                                             \
   }
 
-#define GEMMJIT_CUBLAS_SGEMM_EX(name, Int)                                                                          \
+#define GEMMJIT_CUBLAS_SGEMM_EX(name, Int, type)                                                                    \
   int name(void* handle, int op_a, int op_b, Int m, Int n, Int k, In alpha, In a, int a_type, Int lda, In b,        \
            int b_type, Int ldb, In beta, void* c, int c_type, Int ldc) {                                            \
     GEMMJIT_INTERPOSE(name);                                                                                        \
     Request request{op_a, op_b, m, n, k, 1, alpha, beta, {a, data_type(a_type), lda}, {b, data_type(b_type), ldb}}; \
     request.c = request.d = {c, data_type(c_type), ldc};                                                            \
-    request.compute = {GEMMJIT_F32};                                                                                \
+    request.compute = {type};                                                                                       \
     return multiply(Vendor::nvidia, site, handle, request, [&] {                                                    \
       return real(site, handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc);  \
     });                                                                                                             \
@@ -118,7 +118,7 @@ int note_workspace(int status, void* handle, Workspace workspace) {
     GEMMJIT_INTERPOSE(name);                                                                                        \
     Request request{op_a, op_b, m, n, k, 1, alpha, beta, {a, data_type(a_type), lda}, {b, data_type(b_type), ldb}}; \
     request.c = request.d = {c, data_type(c_type), ldc};                                                            \
-    request.compute = compute_type(Vendor::nvidia, compute);                                                        \
+    request.compute = compute_type(Vendor::nvidia, compute).of(request.a.type);                                     \
     return multiply(Vendor::nvidia, site, handle, request, [&] {                                                    \
       return real(site, handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc,   \
                   compute, algorithm);                                                                              \
@@ -134,7 +134,7 @@ int note_workspace(int status, void* handle, Workspace workspace) {
     request.a = {a, data_type(a_type), lda, stride_a};                                                                \
     request.b = {b, data_type(b_type), ldb, stride_b};                                                                \
     request.c = request.d = {c, data_type(c_type), ldc, stride_c};                                                    \
-    request.compute = compute_type(Vendor::nvidia, compute);                                                          \
+    request.compute = compute_type(Vendor::nvidia, compute).of(request.a.type);                                       \
     return multiply(Vendor::nvidia, site, handle, request, [&] {                                                      \
       return real(site, handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, stride_a, b, b_type, ldb, stride_b, beta, \
                   c, c_type, ldc, stride_c, batch, compute, algorithm);                                               \
@@ -198,7 +198,7 @@ int note_workspace(int status, void* handle, Workspace workspace) {
     request.a = {a, data_type(a_type), lda};                                                                      \
     request.b = {b, data_type(b_type), ldb};                                                                      \
     request.c = request.d = {c, data_type(c_type), ldc};                                                          \
-    request.compute = compute_type(Vendor::nvidia, compute);                                                      \
+    request.compute = compute_type(Vendor::nvidia, compute).of(request.a.type);                                   \
     request.pointers = true;                                                                                      \
     return multiply(Vendor::nvidia, site, handle, request, [&] {                                                  \
       return real(site, handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc, \
@@ -233,13 +233,20 @@ int note_workspace(int status, void* handle, Workspace workspace) {
 GEMMJIT_DEFINE(GEMMJIT_TYPED_GEMM, cublasSgemm_v2, Vendor::nvidia, GEMMJIT_F32)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_GEMM, cublasDgemm_v2, Vendor::nvidia, GEMMJIT_F64)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_GEMM, cublasHgemm, Vendor::nvidia, GEMMJIT_F16)
+GEMMJIT_DEFINE(GEMMJIT_TYPED_GEMM, cublasCgemm_v2, Vendor::nvidia, GEMMJIT_C32)
+GEMMJIT_DEFINE(GEMMJIT_TYPED_GEMM, cublasZgemm_v2, Vendor::nvidia, GEMMJIT_C64)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_BATCH, cublasSgemmStridedBatched, Vendor::nvidia, GEMMJIT_F32)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_BATCH, cublasDgemmStridedBatched, Vendor::nvidia, GEMMJIT_F64)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_BATCH, cublasHgemmStridedBatched, Vendor::nvidia, GEMMJIT_F16)
+GEMMJIT_DEFINE(GEMMJIT_TYPED_BATCH, cublasCgemmStridedBatched, Vendor::nvidia, GEMMJIT_C32)
+GEMMJIT_DEFINE(GEMMJIT_TYPED_BATCH, cublasZgemmStridedBatched, Vendor::nvidia, GEMMJIT_C64)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_ARRAYS, cublasSgemmBatched, Vendor::nvidia, GEMMJIT_F32)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_ARRAYS, cublasDgemmBatched, Vendor::nvidia, GEMMJIT_F64)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_ARRAYS, cublasHgemmBatched, Vendor::nvidia, GEMMJIT_F16)
-GEMMJIT_DEFINE(GEMMJIT_CUBLAS_SGEMM_EX, cublasSgemmEx)
+GEMMJIT_DEFINE(GEMMJIT_TYPED_ARRAYS, cublasCgemmBatched, Vendor::nvidia, GEMMJIT_C32)
+GEMMJIT_DEFINE(GEMMJIT_TYPED_ARRAYS, cublasZgemmBatched, Vendor::nvidia, GEMMJIT_C64)
+GEMMJIT_DEFINE(GEMMJIT_CUBLAS_SGEMM_EX, cublasSgemmEx, GEMMJIT_F32)
+GEMMJIT_DEFINE(GEMMJIT_CUBLAS_SGEMM_EX, cublasCgemmEx, GEMMJIT_C32)
 GEMMJIT_DEFINE(GEMMJIT_CUBLAS_GEMM_EX, cublasGemmEx)
 GEMMJIT_DEFINE(GEMMJIT_CUBLAS_BATCH_EX, cublasGemmStridedBatchedEx)
 GEMMJIT_DEFINE(GEMMJIT_CUBLAS_ARRAYS_EX, cublasGemmBatchedEx)
@@ -247,12 +254,18 @@ GEMMJIT_DEFINE(GEMMJIT_CUBLAS_ARRAYS_EX, cublasGemmBatchedEx)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_GEMM, rocblas_sgemm, Vendor::amd, GEMMJIT_F32)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_GEMM, rocblas_dgemm, Vendor::amd, GEMMJIT_F64)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_GEMM, rocblas_hgemm, Vendor::amd, GEMMJIT_F16)
+GEMMJIT_DEFINE(GEMMJIT_TYPED_GEMM, rocblas_cgemm, Vendor::amd, GEMMJIT_C32)
+GEMMJIT_DEFINE(GEMMJIT_TYPED_GEMM, rocblas_zgemm, Vendor::amd, GEMMJIT_C64)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_BATCH, rocblas_sgemm_strided_batched, Vendor::amd, GEMMJIT_F32)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_BATCH, rocblas_dgemm_strided_batched, Vendor::amd, GEMMJIT_F64)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_BATCH, rocblas_hgemm_strided_batched, Vendor::amd, GEMMJIT_F16)
+GEMMJIT_DEFINE(GEMMJIT_TYPED_BATCH, rocblas_cgemm_strided_batched, Vendor::amd, GEMMJIT_C32)
+GEMMJIT_DEFINE(GEMMJIT_TYPED_BATCH, rocblas_zgemm_strided_batched, Vendor::amd, GEMMJIT_C64)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_ARRAYS, rocblas_sgemm_batched, Vendor::amd, GEMMJIT_F32)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_ARRAYS, rocblas_dgemm_batched, Vendor::amd, GEMMJIT_F64)
 GEMMJIT_DEFINE(GEMMJIT_TYPED_ARRAYS, rocblas_hgemm_batched, Vendor::amd, GEMMJIT_F16)
+GEMMJIT_DEFINE(GEMMJIT_TYPED_ARRAYS, rocblas_cgemm_batched, Vendor::amd, GEMMJIT_C32)
+GEMMJIT_DEFINE(GEMMJIT_TYPED_ARRAYS, rocblas_zgemm_batched, Vendor::amd, GEMMJIT_C64)
 GEMMJIT_DEFINE(GEMMJIT_ROCBLAS_GEMM_EX, rocblas_gemm_ex)
 GEMMJIT_DEFINE(GEMMJIT_ROCBLAS_BATCH_EX, rocblas_gemm_strided_batched_ex)
 GEMMJIT_DEFINE(GEMMJIT_ROCBLAS_ARRAYS_EX, rocblas_gemm_batched_ex)

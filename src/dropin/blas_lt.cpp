@@ -67,7 +67,7 @@ struct Operand {
 
   // The rows and columns of op(X).
   [[nodiscard]] std::pair<int64_t, int64_t> shape(gemmjit_op op = GEMMJIT_OP_N) const {
-    return op == GEMMJIT_OP_T ? std::pair(layout->columns, layout->rows) : std::pair(layout->rows, layout->columns);
+    return op != GEMMJIT_OP_N ? std::pair(layout->columns, layout->rows) : std::pair(layout->rows, layout->columns);
   }
 };
 
@@ -91,9 +91,10 @@ Outcome read_matrices(Vendor vendor, const Product& product, const std::array<Op
     return Outcome::empty_or_invalid;
   }
   // A matrix in the other order is its own transpose.
+  constexpr std::array turned{GEMMJIT_OP_T, GEMMJIT_OP_N, GEMMJIT_OP_CONJUGATE};
   r.layout = d.layout->order;
-  r.op_a = a.layout->order == r.layout ? product.op_a : GEMMJIT_OP_T - product.op_a;
-  r.op_b = b.layout->order == r.layout ? product.op_b : GEMMJIT_OP_T - product.op_b;
+  r.op_a = a.layout->order == r.layout ? product.op_a : turned.at(product.op_a);
+  r.op_b = b.layout->order == r.layout ? product.op_b : turned.at(product.op_b);
   r.a = a.matrix();
   r.b = b.matrix();
   r.c = c.matrix();

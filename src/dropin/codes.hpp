@@ -24,6 +24,8 @@ constexpr Meaning decode(Codes<Meaning> codes, int code, Meaning otherwise) {
 
 constexpr int unknown = -1;
 
+constexpr bool is_complex(gemmjit_type type) { return type == GEMMJIT_C32 || type == GEMMJIT_C64; }
+
 // How a product is to be summed.
 struct Compute {
   gemmjit_type type = unknown;  // also that of alpha and beta
@@ -31,6 +33,13 @@ struct Compute {
   bool narrows = false;  // f32 inputs may be rounded to a 16-bit type,
   bool tf32 = false;     // or to TF32
   bool operator==(const Compute&) const = default;
+
+  // For complex inputs, a compute type of cuBLAS or hipBLAS names the parts.
+  [[nodiscard]] constexpr Compute of(gemmjit_type input) const {
+    Compute whole = *this;
+    if (is_complex(input)) whole.type = type == GEMMJIT_F32 ? GEMMJIT_C32 : type == GEMMJIT_F64 ? GEMMJIT_C64 : unknown;
+    return whole;
+  }
 };
 
 constexpr Compute narrowing{.type = GEMMJIT_F32, .narrows = true};
@@ -54,11 +63,9 @@ constexpr Compute compute_type(Vendor vendor, int code) {
   return decode(vendor == Vendor::amd ? Codes<Compute>(hipblas_computes) : Codes<Compute>(cublas_computes), code, {});
 }
 
-// For real types, the conjugate transpose is the transpose.
 constexpr gemmjit_op operation(Vendor vendor, int code) {
   const int none = vendor == Vendor::amd ? 111 : 0;
-  if (code == none) return GEMMJIT_OP_N;
-  return code == none + 1 || code == none + 2 ? GEMMJIT_OP_T : unknown;
+  return code >= none && code <= none + GEMMJIT_OP_C ? code - none : unknown;
 }
 
 constexpr int host_pointers = 0;

@@ -62,13 +62,20 @@ using LtMatmul = int(void*, void*, In, In, void*, In, void*, In, In, void*, void
   GEMMJIT_BOTH_WIDTHS(X, TypedGemm, cublasSgemm_v2)                 \
   GEMMJIT_BOTH_WIDTHS(X, TypedGemm, cublasDgemm_v2)                 \
   GEMMJIT_BOTH_WIDTHS(X, TypedGemm, cublasHgemm)                    \
+  GEMMJIT_BOTH_WIDTHS(X, TypedGemm, cublasCgemm_v2)                 \
+  GEMMJIT_BOTH_WIDTHS(X, TypedGemm, cublasZgemm_v2)                 \
   GEMMJIT_BOTH_WIDTHS(X, TypedBatch, cublasSgemmStridedBatched)     \
   GEMMJIT_BOTH_WIDTHS(X, TypedBatch, cublasDgemmStridedBatched)     \
   GEMMJIT_BOTH_WIDTHS(X, TypedBatch, cublasHgemmStridedBatched)     \
+  GEMMJIT_BOTH_WIDTHS(X, TypedBatch, cublasCgemmStridedBatched)     \
+  GEMMJIT_BOTH_WIDTHS(X, TypedBatch, cublasZgemmStridedBatched)     \
   GEMMJIT_BOTH_WIDTHS(X, TypedArrays, cublasSgemmBatched)           \
   GEMMJIT_BOTH_WIDTHS(X, TypedArrays, cublasDgemmBatched)           \
   GEMMJIT_BOTH_WIDTHS(X, TypedArrays, cublasHgemmBatched)           \
+  GEMMJIT_BOTH_WIDTHS(X, TypedArrays, cublasCgemmBatched)           \
+  GEMMJIT_BOTH_WIDTHS(X, TypedArrays, cublasZgemmBatched)           \
   GEMMJIT_BOTH_WIDTHS(X, CublasSgemmEx, cublasSgemmEx)              \
+  GEMMJIT_BOTH_WIDTHS(X, CublasSgemmEx, cublasCgemmEx)              \
   GEMMJIT_BOTH_WIDTHS(X, CublasGemmEx, cublasGemmEx)                \
   GEMMJIT_BOTH_WIDTHS(X, CublasBatchEx, cublasGemmStridedBatchedEx) \
   GEMMJIT_BOTH_WIDTHS(X, CublasArraysEx, cublasGemmBatchedEx)       \
@@ -84,12 +91,18 @@ using LtMatmul = int(void*, void*, In, In, void*, In, void*, In, In, void*, void
   GEMMJIT_BOTH_WIDTHS(X, TypedGemm, rocblas_sgemm)                        \
   GEMMJIT_BOTH_WIDTHS(X, TypedGemm, rocblas_dgemm)                        \
   GEMMJIT_BOTH_WIDTHS(X, TypedGemm, rocblas_hgemm)                        \
+  GEMMJIT_BOTH_WIDTHS(X, TypedGemm, rocblas_cgemm)                        \
+  GEMMJIT_BOTH_WIDTHS(X, TypedGemm, rocblas_zgemm)                        \
   GEMMJIT_BOTH_WIDTHS(X, TypedBatch, rocblas_sgemm_strided_batched)       \
   GEMMJIT_BOTH_WIDTHS(X, TypedBatch, rocblas_dgemm_strided_batched)       \
   GEMMJIT_BOTH_WIDTHS(X, TypedBatch, rocblas_hgemm_strided_batched)       \
+  GEMMJIT_BOTH_WIDTHS(X, TypedBatch, rocblas_cgemm_strided_batched)       \
+  GEMMJIT_BOTH_WIDTHS(X, TypedBatch, rocblas_zgemm_strided_batched)       \
   GEMMJIT_BOTH_WIDTHS(X, TypedArrays, rocblas_sgemm_batched)              \
   GEMMJIT_BOTH_WIDTHS(X, TypedArrays, rocblas_dgemm_batched)              \
   GEMMJIT_BOTH_WIDTHS(X, TypedArrays, rocblas_hgemm_batched)              \
+  GEMMJIT_BOTH_WIDTHS(X, TypedArrays, rocblas_cgemm_batched)              \
+  GEMMJIT_BOTH_WIDTHS(X, TypedArrays, rocblas_zgemm_batched)              \
   GEMMJIT_BOTH_WIDTHS(X, RocblasGemmEx, rocblas_gemm_ex)                  \
   GEMMJIT_BOTH_WIDTHS(X, RocblasBatchEx, rocblas_gemm_strided_batched_ex) \
   GEMMJIT_BOTH_WIDTHS(X, RocblasArraysEx, rocblas_gemm_batched_ex)        \

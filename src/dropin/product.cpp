@@ -163,9 +163,12 @@ void Product::set(Vendor vendor, int code, Value value) {
 }
 
 Outcome read_product(Vendor vendor, const Product& product, Request& r) {
-  r.compute = product.compute;
+  r.compute = product.compute.of(r.a.type);
   r.units = product.units;
-  if (product.scalar_type != product.compute.type) return Outcome::types;
+  if (product.scalar_type != r.compute.type) return Outcome::types;
+  // The libraries have no epilogue for complex types.
+  if (is_complex(r.a.type) && (product.epilogue != lt_default_epilogue || product.pointer_mode > device_pointers))
+    return Outcome::epilogue;
   const LtKind* kind = find_lt_kind(product.epilogue);
   if (kind == nullptr || product.extras.any() || std::min(product.scale_a, product.scale_b) == unknown) {
     return Outcome::epilogue;

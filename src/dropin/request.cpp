@@ -50,10 +50,13 @@ double from_half(uint16_t bits) {
   return bits >> 15 != 0 ? -size : size;
 }
 
-double read_scalar(const void* scalar, gemmjit_type type) {
-  if (type == GEMMJIT_F64) return *static_cast<const double*>(scalar);
+// Its real part, or with `part` its imaginary one.
+double read_scalar(const void* scalar, gemmjit_type type, int part = 0) {
+  if (part != 0 && !is_complex(type)) return 0;
+  if (type == GEMMJIT_F64 || type == GEMMJIT_C64) return static_cast<const double*>(scalar)[part];
   if (type == GEMMJIT_I32) return *static_cast<const int32_t*>(scalar);
-  return type == GEMMJIT_F16 ? from_half(*static_cast<const uint16_t*>(scalar)) : *static_cast<const float*>(scalar);
+  return type == GEMMJIT_F16 ? from_half(*static_cast<const uint16_t*>(scalar))
+                             : static_cast<const float*>(scalar)[part];
 }
 
 // Whether gemmjit sums these types at least as well as was asked, and reads alpha and beta as they are given.
@@ -61,7 +64,7 @@ bool types_agree(const Request& r) {
   const gemmjit_type input = r.a.type;
   if (std::min({input, r.b.type, r.c.type, r.d.type}) == unknown) return false;
   if (input != r.b.type && !(is_fp8(input) && is_fp8(r.b.type))) return false;
-  if (input == GEMMJIT_F64) return r.compute.type == GEMMJIT_F64;
+  if (input == GEMMJIT_F64 || is_complex(input)) return r.compute.type == input;
   if (input == GEMMJIT_I8) return r.compute.type == GEMMJIT_I32 && r.d.type == GEMMJIT_I32;
   if (r.compute.type != GEMMJIT_F16) return r.compute.type == GEMMJIT_F32;
   return input == GEMMJIT_F16 && r.d.type == GEMMJIT_F16 && r.pointer_mode == host_pointers && !r.compute.pedantic;
@@ -86,7 +89,7 @@ Outcome offer(Vendor vendor, const Request& r) {
   }
   if (r.pointer_mode != host_pointers && r.pointer_mode != device_pointers) return Outcome::epilogue;
   if (!types_agree(r)) return Outcome::types;
-  if (r.compute.narrows && r.a.type == GEMMJIT_F32) return Outcome::reduced_precision;
+  if (r.compute.narrows && (r.a.type == GEMMJIT_F32 || r.a.type == GEMMJIT_C32)) return Outcome::reduced_precision;
 
   const gemmjit_problem problem{.size = sizeof problem,
                                 .m = r.m,
@@ -118,6 +121,8 @@ Outcome offer(Vendor vendor, const Request& r) {
   const bool has_alphas = r.fusion && r.fusion->lt.alphas.exists();
   const double alpha = on_host && !has_alphas ? read_scalar(r.alpha, r.compute.type) : 1;
   const double beta = on_host ? read_scalar(r.beta, r.compute.type) : 0;
+  const double alpha_imag = on_host ? read_scalar(r.alpha, r.compute.type, 1) : 0;
+  const double beta_imag = on_host ? read_scalar(r.beta, r.compute.type, 1) : 0;
   const gemmjit_arguments arguments{.size = sizeof arguments,
                                     .a = r.a.pointer,
                                     .b = r.b.pointer,
@@ -131,7 +136,9 @@ Outcome offer(Vendor vendor, const Request& r) {
                                     .device_alpha = on_host ? nullptr : r.alpha,
                                     .device_beta = on_host ? nullptr : r.beta,
                                     .scratch = r.workspace.memory,
-                                    .scratch_bytes = r.workspace.bytes};
+                                    .scratch_bytes = r.workspace.bytes,
+                                    .alpha_imag = on_host ? &alpha_imag : nullptr,
+                                    .beta_imag = on_host ? &beta_imag : nullptr};
   static const auto server = open_server();
   return server != nullptr ? server(vendor, &problem, &arguments, r.fusion ? &*r.fusion : nullptr) : Outcome::failed;
 }
@@ -140,7 +147,7 @@ Outcome offer(Vendor vendor, const Request& r) {
 
 bool serve(Vendor vendor, const Request& request) {
   const Outcome outcome = offer(vendor, request);
-  double flops = 2;
+  double flops = is_complex(request.a.type) ? 8 : 2;
   for (const int64_t size : {request.m, request.n, request.k, request.batch}) {
     flops *= static_cast<double>(std::max<int64_t>(size, 0));
   }

@@ -68,9 +68,10 @@ class Server final : public Caller {
   }
 
   bool is_ahead(const Problem& problem, const Target& target) {
-    if (!target.card->ahead || problem.a.type == Type::f64 || problem.precision == Precision::tf32) return false;
+    const Type type = part_of(problem.a.type);
+    if (!target.card->ahead || type == Type::f64 || problem.precision == Precision::tf32) return false;
     // Where the alignment is not known, wide loads are lost. Only f32 from bf16 terms has such a lead to spend.
-    if (problem.pointers && (problem.a.type != Type::f32 || problem.precision == Precision::strict)) return false;
+    if (problem.pointers && (type != Type::f32 || problem.precision == Precision::strict)) return false;
     return context().supply().plan(problem, target).family->is_tuned;
   }
 

@@ -98,6 +98,11 @@ T known(const std::optional<T>& description) {
   return *description;
 }
 
+gemmjit_op op_of(bool transposed, bool conjugated) {
+  if (conjugated) return transposed ? GEMMJIT_OP_C : GEMMJIT_OP_CONJUGATE;
+  return transposed ? GEMMJIT_OP_T : GEMMJIT_OP_N;
+}
+
 void describe_product(Problem& problem, const Operands& x, const Loop& rows) {
   const Layout d = known(layout_of(rows[in_d], axis(x.d, 0)));
   const Layout a =
@@ -110,8 +115,8 @@ void describe_product(Problem& problem, const Operands& x, const Loop& rows) {
   problem.b_type = x.aux.format == GEMMJIT_FORMAT_NONE ? x.b.type : x.a.type;
   problem.d_type = x.d.type;
   problem.layout = d.row_major ? GEMMJIT_ROW_MAJOR : GEMMJIT_COLUMN_MAJOR;
-  problem.op_a = a.row_major == d.row_major ? GEMMJIT_OP_N : GEMMJIT_OP_T;
-  problem.op_b = b.row_major == d.row_major ? GEMMJIT_OP_N : GEMMJIT_OP_T;
+  problem.op_a = op_of(a.row_major != d.row_major, x.conj_a);
+  problem.op_b = op_of(b.row_major != d.row_major, x.conj_b);
   problem.lda = a.ld;
   problem.ldb = b.ld;
   problem.ldd = d.ld;
@@ -209,6 +214,7 @@ void launch(const Context& context, const Operands& x, Problem problem, void* st
     problem.outputs = extras.data() + problem.input_count;
   }
 
+  const std::array scalars{x.alpha.real(), x.beta.real(), x.alpha.imag(), x.beta.imag()};
   int64_t calls = 1;
   for (const Loop& loop : outer) {
     refuse_shared_reductions(x, loop);
@@ -221,12 +227,17 @@ void launch(const Context& context, const Operands& x, Problem problem, void* st
     for (size_t i = 0; i < x.extras.size(); ++i) pointers.at(i) = start(x.extras[i].array, in_extras + i);
     Arguments arguments{.a = start(x.a, in_a),
                         .b = start(x.b, in_b),
+                        .c = start(x.d, in_d),
                         .d = start(x.d, in_d),
+                        .alpha = scalars.data(),
+                        .beta = &scalars[1],
                         .stream = stream,
                         .bias = x.bias ? x.bias->data : nullptr,
                         .inputs = pointers.data(),
                         .outputs = pointers.data() + problem.input_count,
-                        .up = x.up ? start(*x.up, in_b) : nullptr};
+                        .up = x.up ? start(*x.up, in_b) : nullptr,
+                        .alpha_imag = &scalars[2],
+                        .beta_imag = &scalars[3]};
     add_pointers(arguments, x.aux);
     if (const std::optional<Array>& scale = x.aux[Auxiliary::scale_a]) arguments.scale_a = start(*scale, in_scale_a);
     context.gemm(problem, arguments);

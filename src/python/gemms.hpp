@@ -1,6 +1,7 @@
 // From matrices with any axes before them to as few strided-batched GEMMs as their strides allow.
 #pragma once
 
+#include <complex>
 #include <gemmjit/gemmjit.hpp>
 
 #include "array.hpp"
@@ -27,6 +28,8 @@ struct Operands {
   Auxiliary aux;
   std::vector<Extra> extras;  // the inputs, and then the outputs
   Array d;
+  bool conj_a = false, conj_b = false;
+  std::complex<double> alpha = 1, beta = 0;  // D is C too
 };
 
 // Whether GEMMs can use these where they lie.

@@ -1,6 +1,7 @@
 // gemmjit._native: takes DLPack capsules, and knows no framework. gemmjit/_native.pyi describes it.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/complex.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -31,7 +32,7 @@ struct Dtype {
   gemmjit_type type;
 };
 
-constexpr std::array<Dtype, 11> dtypes{{
+constexpr std::array<Dtype, 13> dtypes{{
     {"float32", Code::Float, 32, GEMMJIT_F32},
     {"float16", Code::Float, 16, GEMMJIT_F16},
     {"bfloat16", Code::Bfloat, 16, GEMMJIT_BF16},
@@ -43,6 +44,8 @@ constexpr std::array<Dtype, 11> dtypes{{
     {"float8_e4m3fnuz", Code::Float8_E4M3FNUZ, 8, GEMMJIT_E4M3_FNUZ},
     {"float8_e5m2fnuz", Code::Float8_E5M2FNUZ, 8, GEMMJIT_E5M2_FNUZ},
     {"float8_e8m0fnu", Code::Float8_E8M0FNU, 8, GEMMJIT_E8M0},
+    {"complex64", Code::Complex, 64, GEMMJIT_C32},
+    {"complex128", Code::Complex, 128, GEMMJIT_C64},
 }};
 
 gemmjit_type type_of(const std::string& name, nb::dlpack::dtype dtype) {
@@ -201,6 +204,9 @@ void define(nb::module_& module) {
            nb::arg().none(), nb::arg().none(), nb::arg().none())
       .def("add_input", add_input)
       .def("add_output", add_output)
+      .def("set_complex", &Product::set_complex)
+      .def("check_out", [](const Product& p, nb::handle out) { p.check_out(array_of("out", out)); })
+      .def_prop_ro("is_complex", [](const Product& p) { return p.type() >= GEMMJIT_C32; })
       .def_prop_ro("shape", shape_of)
       .def_prop_ro("dtype", [](const Product& p) { return dtype_of(p).name; })
       .def_prop_ro("device", &Product::device)

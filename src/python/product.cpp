@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <tuple>
 
 namespace gemmjit::python {
 namespace {
@@ -156,13 +157,23 @@ int Product::unfit() const {
   return bits;
 }
 
-void Product::run(const Context& context, Array out, Problem problem, void* stream) {
+void Product::set_complex(bool conj_a, bool conj_b, std::complex<double> alpha, std::complex<double> beta) {
+  std::tie(x_.conj_a, x_.conj_b, x_.alpha, x_.beta) = std::tie(conj_a, conj_b, alpha, beta);
+}
+
+void Product::check_out(const Array& out) const {
   if (!has_shape(out, shape_)) refuse("out is " + text_of_shape(out) + ", not " + text_of(shape_));
   check_device("out", out);
   if (is_empty()) return;
+  const Array d = as_matrices(out);
+  check_written("out", d, Use::stored);
+  if (!is_fit(d)) refuse("out needs a stride of 1 in one of its last two dimensions");
+}
+
+void Product::run(const Context& context, Array out, Problem problem, void* stream) {
+  check_out(out);
+  if (is_empty()) return;
   x_.d = as_matrices(std::move(out));
-  check_written("out", x_.d, Use::stored);
-  if (!is_fit(x_.d)) refuse("out needs a stride of 1 in one of its last two dimensions");
   problem.gate = gate_;
   launch(context, x_, problem, stream);
 }

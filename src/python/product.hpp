@@ -15,6 +15,9 @@ class Product {
   // The epilogue's operands. Its inputs come first.
   void add(std::string name, Array array, Use use);
 
+  // Whether A and B stand for their conjugates, and the factors of the product and of what `out` holds.
+  void set_complex(bool conj_a, bool conj_b, std::complex<double> alpha, std::complex<double> beta);
+
   [[nodiscard]] const std::vector<int64_t>& shape() const { return shape_; }
   [[nodiscard]] gemmjit_type type() const;  // of the result, unless the caller asks for another
   [[nodiscard]] int device() const { return x_.a.device; }
@@ -22,6 +25,8 @@ class Product {
   // The inputs whose strides no GEMM takes, so that they must be copied first: a bit for each of A, B, the bias, up,
   // the auxiliary arrays and the epilogue's inputs.
   [[nodiscard]] int unfit() const;
+
+  void check_out(const Array& out) const;
 
   // `problem` comes with its activation, epilogue, precision and batch_invariant.
   void run(const Context& context, Array out, Problem problem, void* stream);

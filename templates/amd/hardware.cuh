@@ -102,7 +102,7 @@ GEMMJIT_INLINE void compute_now([[maybe_unused]] T& value) {
 template <class T>
 GEMMJIT_INLINE void keep_in_agprs([[maybe_unused]] T& value) {
 #if GEMMJIT_CDNA && !defined(GEMMJIT_SIMULATOR)
-  asm volatile("" : "+a"(value));
+  if constexpr (!IS_COMPLEX) asm volatile("" : "+a"(value));
 #endif
 }
 

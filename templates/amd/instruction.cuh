@@ -23,6 +23,14 @@ using InputA = Choose<IS_FOUR_BIT<operand::a>, TypeB, Input<TypeA, TypeB>>;
 using InputB = Input<TypeB, TypeA>;
 constexpr int INPUT_BYTES = sizeof(InputA);
 
+// The instruction wants each part of complex sums in a vector of its own.
+template <class T, int COUNT>
+struct ComplexSums {
+  Vector<T, COUNT> re, im;
+
+  GEMMJIT_INLINE Complex<T> operator[](int i) const { return {re[i], im[i]}; }
+};
+
 struct Mma {
   static_assert(MMA_M == MMA_N && sizeof(InputA) == sizeof(InputB));
   static constexpr int SIZE = MMA_M;
@@ -31,11 +39,11 @@ struct Mma {
   static constexpr int OPERAND_WORDS = MMA_K / K_GROUPS * INPUT_BYTES / 4;
   static constexpr int SUMS = SIZE * SIZE * MMA_PRODUCTS / WAVE;
   // The consecutive rows that a lane's sums cover.
-  static constexpr int RUN = GEMMJIT_GFX11 || same<Acc, f64> ? 1 : GEMMJIT_GFX12 ? 8 : 4;
+  static constexpr int RUN = GEMMJIT_GFX11 || same<Real<Acc>, f64> ? 1 : GEMMJIT_GFX12 ? 8 : 4;
 
   using Operand = Words<OPERAND_WORDS>;
   using Sum = Choose<same<InputA, i8>, i32, Acc>;
-  using Sums = Vector<Sum, SUMS>;
+  using Sums = Choose<IS_COMPLEX, ComplexSums<Real<Sum>, SUMS>, Vector<Real<Sum>, SUMS>>;
 
   // What this lane gives. Its line is also the column of its sums.
   static GEMMJIT_INLINE u32 line() { return lane_id() % SIZE; }
@@ -100,6 +108,19 @@ GEMMJIT_INLINE Sums mma(const Operand& a, const Operand& b, Sums c, [[maybe_unus
   if constexpr (same<A, Bf8> && same<B, Bf8>) return GEMMJIT_WMMA(f32_16x16x16_bf8_bf8_w32_gfx12, Vector<int, 2>);
 #endif
   // clang-format on
+}
+
+// A lane gives one complex number of each operand, and the product is four real ones.
+template <class Operand, class T, int COUNT>
+GEMMJIT_INLINE ComplexSums<T, COUNT> mma(const Operand& words_a, const Operand& words_b, ComplexSums<T, COUNT> c,
+                                         f32 /*scale_a*/ = 1, f32 /*scale_b*/ = 1) {
+  const auto of_a = bit_cast<Vector<T, 2>>(words_a);
+  const auto of_b = bit_cast<Vector<T, 2>>(words_b);
+  const Complex<T> a = conjugated<operand::a>(Complex<T>{of_a[0], of_a[1]});
+  const Complex<T> b = conjugated<operand::b>(Complex<T>{of_b[0], of_b[1]});
+  using Part = Vector<T, COUNT>;
+  c = {mma<T, Part, T, T>(a.re, b.re, c.re), mma<T, Part, T, T>(a.re, b.im, c.im)};
+  return {mma<T, Part, T, T>(-a.im, b.im, c.re), mma<T, Part, T, T>(a.im, b.re, c.im)};
 }
 
 }  // namespace gemmjit::kernel

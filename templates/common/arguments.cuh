@@ -94,7 +94,7 @@ struct Shape {
 };
 
 // The operands' pointers come first, in the order of their roles. A and B are not read when alpha or k is 0, nor C when
-// beta is 0.
+// beta is 0. A complex problem has no extras, so the first two hold the imaginary parts of alpha and beta.
 struct Arguments {
 #define GEMMJIT_POINTER(name, span, use) use name;
   GEMMJIT_OPERAND_LIST(GEMMJIT_POINTER)

@@ -13,7 +13,7 @@
 namespace gemmjit::kernel {
 
 constexpr i64 M = 1024, N = OPEN, K = 1024, BATCH = OPEN;
-constexpr bool TRANS_A = true, TRANS_B = false;
+constexpr bool TRANS_A = true, TRANS_B = false, CONJ_A = false, CONJ_B = false;
 constexpr Gate GATE = Gate::none;
 constexpr Ragged RAGGED = Ragged::none;
 constexpr Gather GATHER = Gather::none;

@@ -76,7 +76,7 @@ GEMMJIT_INLINE void scale_and_add(const Gemm& gemm, const Place& place, Float (&
 }
 
 // For integers that is exact, and then saturates.
-template <bool MAY_READ_C, int COUNT, class Place>
+template <bool MAY_READ_C, int COUNT, class Place, class Integer = Acc>
 GEMMJIT_INLINE void scale_and_add(const Gemm& gemm, const Place& place, i32 (&x)[COUNT]) {
   if (operand::bias::SPAN == Span::none && gemm.alpha == 1 && !gemm.reads_c()) return;
   Acc c[COUNT] = {};
@@ -88,8 +88,8 @@ GEMMJIT_INLINE void scale_and_add(const Gemm& gemm, const Place& place, i32 (&x)
 #pragma unroll
   for (int i = 0; i < COUNT; ++i) {
     // From 2^62 on it saturates whatever C is, and must not overflow on the way.
-    const i64 product = lesser(i64(gemm.alpha) * x[i] + i64(bias[i]), (i64{1} << 62) - 1);
-    x[i] = saturated(product + i64(gemm.beta) * i64(c[i]));
+    const i64 product = lesser(i64(Integer{gemm.alpha}) * x[i] + i64(bias[i]), (i64{1} << 62) - 1);
+    x[i] = saturated(product + i64(Integer{gemm.beta}) * i64(c[i]));
   }
 }
 

@@ -18,8 +18,8 @@ struct Gemm : Sizes {
 
   GEMMJIT_INLINE explicit Gemm(const Arguments& arguments) : Sizes(arguments) {
     wait_for_earlier_kernels();
-    alpha = scalar(args.alpha, args.alpha_pointer);
-    beta = scalar(args.beta, args.beta_pointer);
+    alpha = scalar(args.alpha, args.extra0, args.alpha_pointer);
+    beta = scalar(args.beta, args.extra1, args.beta_pointer);
     multiplies = alpha != Acc{0} && k != 0;
     alpha = multiplies ? alpha * factor<operand::scale_a>() * factor<operand::scale_b>() : Acc{0};
   }
@@ -28,7 +28,7 @@ struct Gemm : Sizes {
   struct Early {};
   GEMMJIT_INLINE Gemm(const Arguments& arguments, Early /*unused*/)
       : Sizes(arguments),
-        alpha(static_cast<Acc>(args.alpha)),
+        alpha(scalar(args.alpha, args.extra0, nullptr)),
         beta(0),
         multiplies(args.alpha_pointer == nullptr && alpha != Acc{0} && k != 0) {}
 
@@ -38,8 +38,13 @@ struct Gemm : Sizes {
   GEMMJIT_INLINE void* scratch() const { return static_cast<char*>(args.scratch) + reduction_bytes(*this); }
 
  private:
-  static GEMMJIT_INLINE Acc scalar(double value, const void* pointer) {
-    return pointer != nullptr ? *static_cast<const Acc*>(pointer) : static_cast<Acc>(value);
+  template <class T = Acc>
+  static GEMMJIT_INLINE T scalar(double real, const Written& imaginary, const void* pointer) {
+    if constexpr (IS_COMPLEX) {
+      return pointer != nullptr ? *static_cast<const T*>(pointer) : T(c64(real, bit_cast<f64>(imaginary)));
+    } else {
+      return pointer != nullptr ? *static_cast<const T*>(pointer) : static_cast<T>(real);
+    }
   }
 
   template <class Scale>

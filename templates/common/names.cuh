@@ -25,6 +25,10 @@ struct e5m2;
 struct e4m3fnuz;
 struct e5m2fnuz;
 struct e8m0;
+template <class T>
+struct Complex;
+using c32 = Complex<f32>;
+using c64 = Complex<f64>;
 
 template <class... T>
 struct List {};

@@ -11,7 +11,7 @@ namespace gemmjit::kernel {
 
 using Bits = Choose<sizeof(Acc) == 8, u64, u32>;
 constexpr int MANTISSA = sizeof(Acc) == 8 ? 52 : 23;
-constexpr Bits SIGN = Bits{1} << (8 * sizeof(Acc) - 1);
+constexpr Bits SIGN = Bits{1} << (8 * sizeof(Bits) - 1);
 constexpr Bits INFINITE = SIGN - (Bits{1} << MANTISSA);
 
 // The last word of a sum's total notes what its digits cannot hold.
@@ -61,8 +61,8 @@ GEMMJIT_INLINE Acc reduced_over_lanes(Acc partial) {
 }
 
 // A zero touches nothing, so its element may lie outside the output.
-template <class O>
-GEMMJIT_INLINE void add_to_total(const Sizes& sizes, i64 element, i64 batch, Acc partial) {
+template <class O, class Float>
+GEMMJIT_INLINE void add_to_total(const Sizes& sizes, i64 element, i64 batch, Float partial) {
   if (partial == Acc{0}) return;
   u64* const total = total_of<O>(sizes, (O::stride(sizes.args) == 0 ? 0 : batch) * length_of<O>(sizes) + element);
   const Bits size = bit_cast<Bits>(partial) & ~SIGN;

@@ -1,8 +1,7 @@
 // The sizes of a problem, which are constants where the form has them, and how a gate divides the product's rows.
 #pragma once
 
-#include "common/constants.cuh"
-#include "common/numbers.cuh"
+#include "common/complex.cuh"
 
 namespace gemmjit::kernel {
 

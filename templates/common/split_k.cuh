@@ -57,6 +57,17 @@ GEMMJIT_INLINE void deliver(const Gemm& gemm, const Work& work, Runs<COUNT>& sum
 #if GEMMJIT_TO_SCRATCH
 constexpr int REDUCE_THREADS = 128;
 
+#ifdef __CUDACC_RTC__
+template <class T>
+GEMMJIT_INLINE T across_lanes(T x, u32 distance) {
+  if constexpr (IS_COMPLEX) {
+    return {__shfl_xor_sync(~0U, x.re, distance), __shfl_xor_sync(~0U, x.im, distance)};
+  } else {
+    return __shfl_xor_sync(~0U, x, distance);
+  }
+}
+#endif
+
 // Adds up every `lanes`-th part of a run, from the `first`, and then what the other lanes have.
 GEMMJIT_INLINE Run total_of_parts(const Gemm& gemm, const Run* run, u32 first, u32 lanes) {
   const u32 stride = static_cast<u32>(partial_runs(gemm)) * PIECES;
@@ -75,7 +86,7 @@ GEMMJIT_INLINE Run total_of_parts(const Gemm& gemm, const Run* run, u32 first, u
 #ifdef __CUDACC_RTC__
   for (u32 distance = 32 / lanes; distance < 32; distance *= 2) {
 #pragma unroll
-    for (int i = 0; i < RUN; ++i) total.at[i] += __shfl_xor_sync(~0U, total.at[i], distance);
+    for (int i = 0; i < RUN; ++i) total.at[i] += across_lanes(total.at[i], distance);
   }
 #endif
   return total.run();

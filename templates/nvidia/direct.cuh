@@ -24,10 +24,10 @@ using Part = Choose<S::FOUR_BIT, Codes<S, LANE_ROWS<S>, ROW_RUN<S>, DEPTH, K_RUN
                     Fragment<S, LANE_ROWS<S>, 8, ROW_RUN<S>, DEPTH, 4, K_RUN>>;
 
 // What the instruction multiplies: f32 as bf16 terms, fp8 as f16, and 4-bit weights as the other operand.
-using Input =
-    Choose<IN_TERMS, bf16, Choose<X::FOUR_BIT, TypeB, Choose<sizeof(TypeA) == 1 && !same<TypeA, i8>, f16, TypeA>>>;
-using Register = Choose<same<Input, f64>, f64, u32>;
-constexpr int PER_REGISTER = sizeof(Register) / sizeof(Input);
+using Input = Choose<IN_TERMS, bf16,
+                     Choose<X::FOUR_BIT, TypeB, Choose<sizeof(TypeA) == 1 && !same<TypeA, i8>, f16, Real<TypeA>>>>;
+using Register = InParts<Choose<same<Input, f64>, f64, u32>>;
+constexpr int PER_REGISTER = sizeof(Register) / PARTS_OF<Acc> / sizeof(Input);
 constexpr int SLICES = DEPTH / (2 * PER_REGISTER);
 constexpr int COPIES = IN_TERMS ? TERMS : 1;
 constexpr int MMAS_X = LANE_ROWS<X> / 2;
@@ -44,10 +44,10 @@ GEMMJIT_INLINE void arrange(Register (&out)[COPIES][SLICES][2 * ROWS], const P& 
     const int index = at % (2 * ROWS);
     const int row = r + at % ROWS;
     const int i = at / ROWS * PER_REGISTER;
-    if constexpr (same<Type, f32>) {
+    if constexpr (same<Real<Type>, f32>) {
       split_pair(part.element(row, i), part.element(row, i + 1), out[0][slice][index], out[COPIES / 2][slice][index],
                  out[COPIES - 1][slice][index]);
-    } else if constexpr (same<Type, f64>) {
+    } else if constexpr (same<Real<Type>, f64>) {
       out[0][slice][index] = part.element(row, i);
     } else if constexpr (same<Type, i8>) {
       out[0][slice][index] = part.four(row, i);

@@ -1,7 +1,7 @@
 // The instructions for moving data and for waiting, each behind a name. Shared memory is addressed by u32.
 #pragma once
 
-#include "common/numbers.cuh"
+#include "common/complex.cuh"
 
 namespace gemmjit::kernel {
 
@@ -65,9 +65,17 @@ GEMMJIT_INLINE Packet<f64, 2> load_shared(u32 address) {
   return v;
 }
 
+template <>
+GEMMJIT_INLINE c64 load_shared(u32 address) {
+  return bit_cast<c64>(load_shared<Packet<f64, 2>>(address));
+}
+
 template <class T>
 GEMMJIT_INLINE void store_shared(u32 address, const T& value) {
-  if constexpr (sizeof(T) == 16) {
+  if constexpr (sizeof(T) == 32) {
+    store_shared(address, value.at[0]);
+    store_shared(address + 16, value.at[1]);
+  } else if constexpr (sizeof(T) == 16) {
     const auto v = bit_cast<Packet<u32, 4>>(value);
     asm volatile("st.shared.v4.u32 [%0], {%1, %2, %3, %4};" ::"r"(address), "r"(v.at[0]), "r"(v.at[1]), "r"(v.at[2]),
                  "r"(v.at[3]));
@@ -98,6 +106,27 @@ GEMMJIT_INLINE void store_local(Packet<f32, 4>* variable, const Packet<f32, 4>& 
   asm volatile("st.local.cg.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_local(variable)), "f"(v.at[0]),
                "f"(v.at[1]), "f"(v.at[2]), "f"(v.at[3])
                : "memory");
+}
+
+template <int COUNT>
+GEMMJIT_INLINE Packet<c32, COUNT> load_local(const Packet<c32, COUNT>* variable) {
+  Packet<c32, COUNT> v;
+#pragma unroll
+  for (int i = 0; i < COUNT; i += 2) {
+    const Packet<f32, 4> four = load_local(reinterpret_cast<const Packet<f32, 4>*>(variable->at + i));
+    v.at[i] = {four.at[0], four.at[1]};
+    v.at[i + 1] = {four.at[2], four.at[3]};
+  }
+  return v;
+}
+
+template <int COUNT>
+GEMMJIT_INLINE void store_local(Packet<c32, COUNT>* variable, const Packet<c32, COUNT>& v) {
+#pragma unroll
+  for (int i = 0; i < COUNT; i += 2) {
+    store_local(reinterpret_cast<Packet<f32, 4>*>(variable->at + i),
+                {v.at[i].re, v.at[i].im, v.at[i + 1].re, v.at[i + 1].im});
+  }
 }
 
 // Tells the compiler that a value is the same across the warp, so that it can live in a uniform register.

@@ -79,7 +79,8 @@ struct Panel {
   GEMMJIT_INLINE void publish(Shared& shared) const {
 #pragma unroll
     for (int load = 0; load < LOADS; ++load) {
-      shared[k_of(load)][line_of(load) / RUN].at[line_of(load) % RUN] = static_cast<Acc>(widen(fetched[load]));
+      shared[k_of(load)][line_of(load) / RUN].at[line_of(load) % RUN] =
+          conjugated<O>(static_cast<Acc>(widen(fetched[load])));
     }
   }
 

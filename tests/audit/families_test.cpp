@@ -121,6 +121,8 @@ TEST_CASE("so does each of Hopper's ways of loading, multiplying and storing, wi
            "m=33 n=9 k=777 type=f32 op=TN plan=direct,tile=16x8x32,stages=2,waves=1x1x8",
            "m=4096 n=4 k=4096 type=bf16 op=TN a_format=nvfp4 plan=direct,tile=32x8x128,stages=2,waves=1x1x8",
            "m=768 n=99 k=2 type=bf16 plan=thin,tile=256x4x2,waves=32x4x1",
+           "m=4096 n=4096 k=4096 type=c32 op=CN plan=bf16x3,tile=128x96x16,stages=4,waves=2x1x1",
+           "m=1000 n=1000 k=1000 type=c64 op=NC plan=fma,tile=128x64x8,stages=8,waves=1x2x1",
        }) {
     const ProblemLine line = parse_line(text);
     const Choice choice{nth(line.range, 0), parse_plan(line.plan), true};
@@ -152,7 +154,7 @@ TEST_CASE("so do the kernels that the planner chooses for fused problems, with n
   }
 }
 
-TEST_CASE("so do those that it chooses for groups and quantised operands, with no spills") {
+TEST_CASE("so do those that it chooses for groups, quantised operands and complex types, with no spills") {
   constexpr std::array lines{
       "m=1536 n=65536 k=2048 type=bf16 op=TN groups=128 gather=1 gather_from=8192 gate=halves epilogue='silu(gate) * "
       "up'",
@@ -161,7 +163,8 @@ TEST_CASE("so do those that it chooses for groups and quantised operands, with n
       "m=64 n=64 k=64 type=f32 op=NN batch=500 pointers=1",
       "m=7168 n=4096 k=2048 type=e4m3 op=TN scale_a=128x128 scale_b=1x128",
       "m=4096 n=16 k=14336 type=f16 op=TN a_format=gptq",
-      "m=5760 n=64 k=2880 type=bf16 op=TN groups=32 a_format=mxfp4"};
+      "m=5760 n=64 k=2880 type=bf16 op=TN groups=32 a_format=mxfp4",
+      "m=2048 n=2048 k=1024 type=c32 op=NC"};
   for (const auto& [card, release] : {std::pair{"h100", 13}, {"a100", 13}, {"gfx942", 7}}) {
     const Target target = parse_target(card);
     const std::string library = real_compiler(target.vendor, release);

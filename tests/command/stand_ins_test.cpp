@@ -40,7 +40,7 @@ TEST_CASE("ckProfiler's result is row-major, and has the split that was asked fo
 }
 
 TEST_CASE("a stand-in refuses what it cannot run") {
-  check_stand_in("rocblas-bench -f gemm -r z", 2, "...complex types are not supported\n");
+  check_stand_in("rocblas-bench -f gemm -r f16_c", 2, "...unsupported type 'f16_c'\n");
   check_stand_in("rocblas-bench -f gemv -m 4 -n 4", 2, "...no GEMM found...");
   check_stand_in("hipblaslt-bench --device 7", 1, "...no GPU with the ordinal 7...");
 }

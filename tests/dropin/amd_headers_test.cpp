@@ -18,12 +18,14 @@ TEST_CASE("signatures and numbers are those of rocBLAS's headers") {
   CHECK(rocblas_type(rocblas_datatype_f16_r) == GEMMJIT_F16);
   CHECK(rocblas_type(rocblas_datatype_f32_r) == GEMMJIT_F32);
   CHECK(rocblas_type(rocblas_datatype_f64_r) == GEMMJIT_F64);
+  CHECK(rocblas_type(rocblas_datatype_f32_c) == GEMMJIT_C32);
+  CHECK(rocblas_type(rocblas_datatype_f64_c) == GEMMJIT_C64);
   CHECK(rocblas_type(rocblas_datatype_bf16_r) == GEMMJIT_BF16);
   CHECK(rocblas_type(rocblas_datatype_i8_r) == GEMMJIT_I8);
   CHECK(rocblas_type(rocblas_datatype_i32_r) == GEMMJIT_I32);
   CHECK(operation(Vendor::amd, rocblas_operation_none) == GEMMJIT_OP_N);
   CHECK(operation(Vendor::amd, rocblas_operation_transpose) == GEMMJIT_OP_T);
-  CHECK(operation(Vendor::amd, rocblas_operation_conjugate_transpose) == GEMMJIT_OP_T);
+  CHECK(operation(Vendor::amd, rocblas_operation_conjugate_transpose) == GEMMJIT_OP_C);
   CHECK(rocblas_pointer_mode_host == host_pointers);
   CHECK(rocblas_pointer_mode_device == device_pointers);
   CHECK(rocblas_xf32_xdl_math_op == rocblas_xf32_math);

@@ -85,10 +85,12 @@ inline std::string_view epilogue_name(int code) {
   CHECK(data_type(R##_R_16BF) == GEMMJIT_BF16);                                           \
   CHECK(data_type(R##_R_8I) == GEMMJIT_I8);                                               \
   CHECK(data_type(R##_R_32I) == GEMMJIT_I32);                                             \
-  CHECK(data_type(R##_C_32F) == unknown);                                                 \
+  CHECK(data_type(R##_C_32F) == GEMMJIT_C32);                                             \
+  CHECK(data_type(R##_C_64F) == GEMMJIT_C64);                                             \
+  CHECK(data_type(R##_C_16F) == unknown);                                                 \
   CHECK(operation(vendor, BLAS##_OP_N) == GEMMJIT_OP_N);                                  \
   CHECK(operation(vendor, BLAS##_OP_T) == GEMMJIT_OP_T);                                  \
-  CHECK(operation(vendor, BLAS##_OP_C) == GEMMJIT_OP_T);                                  \
+  CHECK(operation(vendor, BLAS##_OP_C) == GEMMJIT_OP_C);                                  \
   CHECK(compute_type(vendor, BLAS##_COMPUTE_32F) == Compute{GEMMJIT_F32});                \
   CHECK(compute_type(vendor, BLAS##_COMPUTE_64F) == Compute{GEMMJIT_F64});                \
   CHECK(compute_type(vendor, BLAS##_COMPUTE_32I) == Compute{GEMMJIT_I32});                \

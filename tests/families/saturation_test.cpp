@@ -28,8 +28,7 @@ std::vector<double> rows_of(Simulated& gpu, const Problem& p, const Plan& plan, 
   }
   for (int64_t row = 0; row < p.m; ++row) set(Role::c, row, c);
   kernel::Arguments arguments = operands.arguments();
-  arguments.alpha = call.alpha;
-  arguments.beta = call.beta;
+  set_scalars(arguments, call.alpha, call.beta);
   launch(kernel, arguments, gpu.rig().stream());
   gpu.rig().wait();
   const helper::Matrix& d = operands.matrix(Role::d);

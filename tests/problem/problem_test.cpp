@@ -66,6 +66,23 @@ TEST_CASE("a bad problem is refused with its cause") {
   check_refused("m=4 n=1..9 k=4", "not one problem");
 }
 
+TEST_CASE("complex problems have conjugates and imaginary parts, and no epilogue") {
+  CHECK(to_string(parse_problem("m=4 n=4 k=4 type=c64 op=cr bias=c64")) == "m=4 n=4 k=4 type=c64 op=CR bias=c64");
+  CHECK(to_string(parse_problem("m=4 n=4 k=4 op=CR")) == "m=4 n=4 k=4 type=f32 op=TN");
+  for (const char* text : {"-1e+1+2e-1i", "(-10, 0.2)", "-10+i0.2", "(-10+0.2j)"})
+    CHECK(to_scalar(text) == Scalar(-10, 0.2));
+  CHECK(to_scalar("-2e-1i") == Scalar(0, -0.2));
+  for (const char* text : {"", "i", "1,2", "1+2", "1+i", "1+infi", "(1,)"}) CHECK(!to_scalar(text));
+  check_refused("m=4 n=4 k=4 beta=2i", "beta is 0+2i, but only a complex problem's has an imaginary part");
+  check_refused("m=4 n=4 k=4 type=c32 align=4", "its c32 elements need 8");
+  check_refused("m=4 n=4 k=4 a_type=c32", "the product of c32 and f32", Cause::unsupported);
+  check_refused("m=4 n=4 k=4 type=c32 d_type=f32", "D of type f32", Cause::unsupported);
+  check_refused("m=4 n=4 k=4 type=i8 d_type=c32", "D of type c32", Cause::unsupported);
+  check_refused("m=4 n=4 k=4 epilogue='x + r' inputs=r:row:c32", "r of type c32", Cause::unsupported);
+  for (const std::string more : {"activation=relu", "epilogue='2 * x'", "scale_a=scalar", "op=TN a_format=mxfp4"})
+    check_refused("m=4 n=4 k=32 type=c32 " + more, "not supported with complex types", Cause::unsupported);
+}
+
 TEST_CASE("the supported types") {
   for (const std::string words :
        {"type=f32", "type=f16", "type=bf16 c_type=f32 d_type=bf16", "type=f64 bias=f64",
@@ -107,8 +124,8 @@ TEST_CASE("a line can say any problem") {
                      int64_t{below(3)} * below(400)};
     };
     const Type output = default_output(type, type);
-    Problem given{below(9),      below(9),      below(9),      below(3),        below(2) == 0,
-                  below(2) == 0, operand(type), operand(type), operand(output), operand(output)};
+    Problem given{below(9), below(9), below(9),      below(3),      below(2) == 0,   below(2) == 0,
+                  false,    false,    operand(type), operand(type), operand(output), operand(output)};
     given.bias = bias_of(static_cast<Type>(below(4)), std::array{Span::none, Span::row, Span::column}.at(below(3)));
     set_scales(given, static_cast<Scale>(below(3)), static_cast<Scale>(below(3)));
     given.activation = static_cast<Activation>(below(4));

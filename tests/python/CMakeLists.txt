@@ -13,10 +13,10 @@ function(add_python_test name)
 endfunction()
 add_python_test(arrays test_arrays)
 add_python_test(torch test_torch test_fused test_groups test_quantised test_transformers
-  test_backend test_optimize test_models)
+  test_complex test_backend test_optimize test_models)
 # Each kernel takes a second or two to compile, so only these tests of the module.
 add_python_test(simulated_torch test_simulated_torch -k kept_product -k fp8_result -k four_bit_experts -k do_not_fit
-  -k cached_graph -k Swapping.test_autocast)
+  -k SimulatedComplex -k cached_graph -k Swapping.test_autocast)
 add_python_test(configs test_configs)
 set_property(TEST python_configs APPEND PROPERTY ENVIRONMENT GEMMJIT_MODE=cache_only)
 set_property(TEST python_arrays python_simulated_torch python_configs APPEND PROPERTY ENVIRONMENT

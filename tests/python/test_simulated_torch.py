@@ -7,6 +7,7 @@ from typing import Any
 
 import simulated_cupy
 import test_backend
+import test_complex
 import test_fused
 import test_groups
 import test_optimize
@@ -39,6 +40,8 @@ def empty(like: Any, shape: Any, dtype: Any) -> Any:
 
 def mirrored(x: Any) -> Any:
     """With the same strides."""
+    if x.is_conj():
+        return mirrored(x.conj()).conj()
     whole = x.detach().as_strided((x.untyped_storage().nbytes() // x.itemsize,), (1,), 0)
     return empty(x, whole.shape, x.dtype).copy_(whole).as_strided(x.shape, x.stride(), x.storage_offset())
 
@@ -58,6 +61,7 @@ def launch_in_simulator(call: Call) -> list[Any]:
         current_device=lambda: 0,
         on_device=contextlib.nullcontext,
         current_stream=lambda _: 0,
+        is_conjugated=lambda x: x is not None and x.is_conj(),
     ).multiply(call.with_operands([x if x is None else mirrored(x) for x in call.operands()]))
     simulated_cupy.synchronize()
     return [x.clone() for x in results]
@@ -66,6 +70,10 @@ def launch_in_simulator(call: Call) -> list[Any]:
 class Simulated(test_fused.Fused, test_groups.Groups, test_groups.Experts, test_quantised.Checkpoints):
     def launcher(self) -> Any:
         return launch_in_simulator
+
+
+class SimulatedComplex(test_complex.Complex):
+    launcher = Simulated.launcher
 
 
 class SimulatedRewriting(test_backend.Rewriting):

@@ -140,8 +140,8 @@ class OnGpu(unittest.TestCase):
         a = normal(8, 8)
         with self.assertRaisesRegex(ValueError, "b is not on a CUDA or ROCm device"):
             gemmjit.matmul(a, a.cpu())
-        with self.assertRaisesRegex(TypeError, "a has the dtype complex64"):
-            gemmjit.matmul(a.cfloat(), a)
+        with self.assertRaisesRegex(TypeError, "a has the dtype int64"):
+            gemmjit.matmul(a.long(), a)
         with self.assertRaisesRegex(TypeError, "cannot be mixed with .*list"):
             gemmjit.matmul(a, [1.0] * 8)
         with self.assertRaisesRegex(ValueError, "out overlaps itself"):

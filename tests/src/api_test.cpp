@@ -132,6 +132,7 @@ TEST_CASE("bad input is named, and changes nothing") {
       {"D overlaps A", [](P&, A& a) { a.a = a.d; }},
       {"differs from it", [](P& p, A& a) { a.c = a.d, a.beta = &half, p.ldc = 9; }},
       {"both alpha and device_alpha", [](P&, A& a) { a.device_alpha = a.c; }},
+      {"only a complex problem's", [](P&, A& a) { a.alpha_imag = &half; }},
       {"whole number", [](P& p, A& a) { p.a_type = GEMMJIT_I8, a.alpha = &half; }},
   };
   Rig rig;

@@ -155,7 +155,8 @@ TEST_CASE("CUTLASS's profiler") {
              "--cta_m=64") == "m=4 n=2 k=8 type=f32 op=TN");
   check_skipped(command, "say which");
   check_skipped(command + "--operation=SparseGemm", "'sparsegemm' is not supported");
-  check_skipped(command + "--A=cf32:n --B=cf32:n", "complex");
+  CHECK(only(command + "--A=cf32:n --B=cf32:t --C=cf32 --alpha=1+i2") == "m=32 n=16 k=8 type=c32 op=NT alpha=1+2i");
+  CHECK(only(command + "--kernels=cutlass_tensorop_z884gemm_64x64_8x3_hc_align1") == "m=32 n=16 k=8 type=c64 op=CR");
   CHECK(read("cutlass_profiler --operation=Conv2d --n=8 --k=8\nmake cutlass_profiler -j8").says("no GEMM found"));
 }
 
@@ -234,8 +235,24 @@ TEST_CASE("batches given as arrays of pointers") {
             "type=R_32F batchCount=5 batchMode=BATCH_MODE_POINTER_ARRAY")) == line);
 }
 
+TEST_CASE("complex GEMMs are read with their conjugates and their scalars") {
+  const std::string line = "m=8 n=2 k=4 type=c32 op=CN";
+  CHECK(only("rocblas-bench -f gemm -r f32_c --transposeA C -m 8 -n 2 -k 4 --alpha 1 --alphai -2 --lda 4 --ldb 4 "
+             "--beta 0 --betai 0.5 --ldc 8") == line + " alpha=1-2i beta=0+0.5i");
+  CHECK(only("- { rocblas_function: rocblas_cgemm, transA: 'C', M: 8, N: 2, K: 4, alpha: '(1,-2)', beta: '(0,0)' }") ==
+        line + " alpha=1-2i");
+  CHECK(only("GemmTunableOp_c10::complex<float>_CN,cn_8_2_4,Default,0") == line);
+  CHECK(only("I! cuBLAS (v12) function cublasStatus_t cublasCgemm_v2(cublasHandle_t) called:\n"
+             "i!  transa: val=CUBLAS_OP_C(2)\ni!  m: val=8\ni!  n: val=2\ni!  k: val=4\ni!  lda: val=4\n"
+             "i!  ldb: val=4\ni!  ldc: val=8") == line);
+  CHECK(only("[t][cublasLt][1][Trace][cublasLtMatmul] Adesc=[type=C_32F rows=4 cols=8 ld=4] "
+             "Bdesc=[type=C_32F rows=4 cols=2 ld=4] Ddesc=[type=C_32F rows=8 cols=2 ld=8] "
+             "computeDesc=[computeType=COMPUTE_32F transa=OP_C] beta=0 stream=0X0") == line);
+}
+
 TEST_CASE("a GEMM that cannot run is reported with its line and reason, and the rest go on") {
-  check_skipped("rocblas-bench -f gemm -r c", "complex");
+  check_skipped("rocblas-bench -f gemm -r f16_c", "type 'f16_c'");
+  check_skipped("hipblaslt-bench --alphai 1", "only a complex problem's");
   check_skipped("hipblaslt-bench --batch_mode 2", "batch_mode");
   check_skipped("rocblas-bench -f gemm -m -1", "m is negative");
   check_skipped("rocblas-bench -f gemm -m 1e3", "'1e3', not a whole number");
@@ -253,9 +270,7 @@ TEST_CASE("a GEMM that cannot run is reported with its line and reason, and the 
   check_skipped("ckProfiler gemm 3 0 1 1 0 1 10 20 30 -1 -1 -1", "D of type i8");
   check_skipped("ckProfiler gemm 0 0 1 1 0 1 10 20 30 29 -1 -1", "too short");
   check_skipped("ckProfiler grouped_gemm 1 0 1 1 0 1 1,2 3,4 5,6 5,6 3,4 3,4", "'grouped_gemm'");
-  check_skipped("- { rocblas_function: rocblas_zgemm, M: 1, N: 1, K: 1 }", "complex");
   check_skipped("- { function: matmul, M: 1, N: 1, K: 12", "cut short");
-  check_skipped("GemmTunableOp_c10::complex<float>_NN,nn_1_1_1,Default,0", "complex");
   check_skipped("I! cuBLAS (v12) function cublasStatus_t cublasSgemmGroupedBatched(cublasHandle_t) called:", "grouped");
   check_skipped(trace("", "R_16F batchMode=BATCH_MODE_POINTER_ARRAY"), "beside strided matrices");
   check_skipped(trace("", "R_16F batchMode=BATCH_MODE_GROUPED"), "'BATCH_MODE_GROUPED'");

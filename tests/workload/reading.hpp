@@ -27,8 +27,8 @@ inline Reading read(std::string_view text, ReaderOptions options = {}) {
   reading.workload = reader.finish();
   for (const Job& job : reading.workload.jobs) {
     reading.lines += job.range ? to_string(*job.range) : to_string(job.problem);
-    if (job.alpha != 1) reading.lines += fmt::format(" alpha={}", job.alpha);
-    if (job.beta != 0) reading.lines += fmt::format(" beta={}", job.beta);
+    if (job.alpha != 1.0) reading.lines += " alpha=" + to_string(job.alpha);
+    if (job.beta != 0.0) reading.lines += " beta=" + to_string(job.beta);
     if (job.calls != 1) reading.lines += fmt::format(" calls={}", job.calls);
     reading.lines += '\n';
   }

@@ -48,10 +48,12 @@ TEST_CASE("Tensile sizes") {
         "m=4 n=5 k=6 batch=2 type=f32 op=NT lda=8 stride_a=0\n");
   CHECK(read("GlobalParameters: {DataInitTypeBeta: 1}\nShapes: &s [1, 2, 3]\n" + tensile("DataType: D", "Exact: *s"))
             .lines == "m=1 n=2 k=3 type=f64 op=NT beta=1\n");
+  CHECK(read(tensile("DataType: z, ComplexConjugateB: True", "Exact: [1, 2, 3]"))
+            .lines.starts_with("m=1 n=2 k=3 type=c64 op=NC"));
 }
 
 TEST_CASE("Tensile problems that cannot run are reported at their line") {
-  CHECK(read(tensile("DataType: z", "Exact: [1, 2, 3]")).says("file:6: skipped: complex"));
+  CHECK(read(tensile("DataType: q", "Exact: [1, 2, 3]")).says("file:6: skipped: unknown or unsupported DataType"));
   CHECK(read(tensile("OperationType: ConvolutionForward", "Exact: [1, 2, 3]")).says("not a plain GEMM"));
   CHECK(read(tensile("Batched: True, StridedBatched: False", "Exact: [4, 5, 2, 6]"))
             .workload.jobs.at(0)

@@ -56,7 +56,7 @@ void count_cycles(const Gpu& gpu, const Problem& p, const Plan& plan, Loop& loop
   const Instruction mma = instruction_of(gpu, p, plan).value();
   const int waves = threads(gpu, plan) / gpu.wave;
   const double flops = 2.0 * mma.size * mma.size * mma.k * mma.blocks * total(matrix_instructions(loop.instructions));
-  loop.matrix_cycles = waves * flops / mma.flops_per_cycle;
+  loop.matrix_cycles = waves * flops / products_of_parts(p) / mma.flops_per_cycle;
   loop.lds_cycles = static_cast<double>(loop.lds.loop_conflicts) / 2;
   for (const auto& [mnemonic, count] : loop.instructions) loop.lds_cycles += waves * count * lds_cycles(gpu, mnemonic);
 }

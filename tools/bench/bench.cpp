@@ -66,7 +66,7 @@ void enter_peer(Opposition& side, CaseRun& run, PeerTeam& peer, Stopwatch& stopw
   }
   // cuBLAS reads D for C, so with a beta only Lt's results mean anything.
   const auto judged = std::ranges::find_if(side.contenders, [&](const Contender& contender) {
-    return contender.is_default == (run.call().beta == 0 && !has_epilogue(problem) && !is_fp8(problem.a.type));
+    return contender.is_default == (run.call().beta == 0.0 && !has_epilogue(problem) && !is_fp8(problem.a.type));
   });
   if (judged == side.contenders.end()) return;
   side.error = trial.judge([&] { judged->routine(trial.arguments()); }).error;
@@ -146,7 +146,7 @@ Bench::Bench(Rig& rig, const BenchOptions& options) : rig_(rig), options_(option
 
 void Bench::examine(CaseRun& run) {
   const Pace pace =
-      rig_.simulator() != nullptr ? Pace{} : pace_of(run.problem(), run.call().beta != 0, run.call().routing);
+      rig_.simulator() != nullptr ? Pace{} : pace_of(run.problem(), run.call().beta != 0.0, run.call().routing);
   double floor_us = floor_ ? floor_->arithmetic_us(run.problem()) : 0;
   const Operands operands(rig_, run.problem(),
                           {.scratch_bytes = run.scratch_bytes(), .least_aligned = false, .copies = pace.copies});

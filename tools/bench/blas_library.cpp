@@ -39,15 +39,17 @@ void BlasLibrary::require_success(const std::string& name, int status) {
 int data_type_code(Type type) { return info_of(type).cuda_code; }
 
 int compute_type_code(Vendor vendor, const Problem& problem) {
-  if (accumulator(problem) == Type::f64) return vendor == Vendor::amd ? 7 : 70;
+  if (part_of(accumulator(problem)) == Type::f64) return vendor == Vendor::amd ? 7 : 70;
   if (accumulator(problem) == Type::i32) return vendor == Vendor::amd ? 9 : 72;
   if (problem.precision == Precision::tf32) return vendor == Vendor::amd ? 6 : 77;
   return vendor == Vendor::amd ? 2 : 68;
 }
 
-int operation_code(Vendor vendor, bool transposed) { return (vendor == Vendor::amd ? 111 : 0) + (transposed ? 1 : 0); }
+int operation_code(Vendor vendor, bool transposed, bool conjugated) {
+  return (vendor == Vendor::amd ? 111 : 0) + (!transposed ? 0 : conjugated ? 2 : 1);
+}
 
-const void* Scalar::pointer() const {
+const void* TypedScalar::pointer() const {
   if (type_ == Type::f64) return &f64_;
   return type_ == Type::f32 ? static_cast<const void*>(&f32_) : &i32_;
 }

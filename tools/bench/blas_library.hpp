@@ -2,11 +2,12 @@
 // build them; a test holds the codes to the headers where those are installed.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
-#include "jit/problem.hpp"
+#include "jit/scalar.hpp"
 #include "jit/target.hpp"
 
 namespace gemmjit {
@@ -39,19 +40,22 @@ int data_type_code(Type type);
 // cublasComputeType_t or hipblasComputeType_t. For f32 it is true SGEMM, unless the problem allows TF32.
 int compute_type_code(Vendor vendor, const Problem& problem);
 // cublasOperation_t, or hipblasOperation_t and rocblas_operation.
-int operation_code(Vendor vendor, bool transposed);
+int operation_code(Vendor vendor, bool transposed, bool conjugated = false);
 
 // Alpha or beta in the accumulator's type.
-class Scalar {
+class TypedScalar {
  public:
-  Scalar(double value, Type type)
-      : type_(type), f64_(value), f32_(static_cast<float>(value)), i32_(static_cast<int32_t>(value)) {}
+  TypedScalar(Scalar value, Type type)
+      : type_(part_of(type)),
+        f64_{value.real(), value.imag()},
+        f32_{static_cast<float>(value.real()), static_cast<float>(value.imag())},
+        i32_(static_cast<int32_t>(value.real())) {}
   [[nodiscard]] const void* pointer() const;
 
  private:
   Type type_;
-  double f64_;
-  float f32_;
+  alignas(16) std::array<double, 2> f64_;
+  std::array<float, 2> f32_;
   int32_t i32_;
 };
 

@@ -99,8 +99,8 @@ class BlasLt : public PeerLibrary {
 
   [[nodiscard]] Owned operation(const Problem& p) const {
     Owned made = create("MatmulDesc", compute_type_code(vendor_, p), data_type_code(accumulator(p)));
-    set("MatmulDesc", made, dialect_.trans_a, operation_code(vendor_, p.trans_a));
-    set("MatmulDesc", made, dialect_.trans_b, operation_code(vendor_, p.trans_b));
+    set("MatmulDesc", made, dialect_.trans_a, operation_code(vendor_, p.trans_a, p.conj_a));
+    set("MatmulDesc", made, dialect_.trans_b, operation_code(vendor_, p.trans_b, p.conj_b));
     if (vendor_ == Vendor::nvidia && p.units != 0 && p.units < units_)
       set("MatmulDesc", made, lt_sm_count_target, static_cast<int32_t>(p.units));
     const unsigned fused = (p.bias.exists() ? lt_bias : 0) | (p.activation == Activation::relu ? lt_relu : 0) |
@@ -136,8 +136,8 @@ class BlasLt : public PeerLibrary {
   }
 
   void multiply(const Product& product, int heuristic, const kernel::Arguments& x) const {
-    const Scalar alpha(x.alpha, accumulator(product.problem));
-    const Scalar beta(x.beta, accumulator(product.problem));
+    const TypedScalar alpha(alpha_of(x, accumulator(product.problem)), accumulator(product.problem));
+    const TypedScalar beta(beta_of(x, accumulator(product.problem)), accumulator(product.problem));
     point(product, x);
     call("Matmul", handle_.get(), product.operation.get(), alpha.pointer(), x.a, product.a.get(), x.b, product.b.get(),
          beta.pointer(), x.c, product.c.get(), x.d, product.d.get(),

@@ -31,10 +31,10 @@ class Cublas : public PeerLibrary {
   // cuBLAS has no D apart from C, so it works in place on D, which moves as many bytes.
   void gemm(const Problem& p, const kernel::Arguments& x) const {
     constexpr int default_algorithm = -1;
-    const Scalar alpha(x.alpha, accumulator(p));
-    const Scalar beta(x.beta, accumulator(p));
-    const int op_a = operation_code(Vendor::nvidia, p.trans_a);
-    const int op_b = operation_code(Vendor::nvidia, p.trans_b);
+    const TypedScalar alpha(alpha_of(x, accumulator(p)), accumulator(p));
+    const TypedScalar beta(beta_of(x, accumulator(p)), accumulator(p));
+    const int op_a = operation_code(Vendor::nvidia, p.trans_a, p.conj_a);
+    const int op_b = operation_code(Vendor::nvidia, p.trans_b, p.conj_b);
     const int compute = compute_type_code(Vendor::nvidia, p);
     const auto size = [](int64_t value) { return static_cast<int>(value); };
     library_.call("cublasSetSmCountTarget", handle_, p.units < units_ ? size(p.units) : 0);

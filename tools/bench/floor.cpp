@@ -47,11 +47,11 @@ double Floor::arithmetic_us(const Problem& p) {
     launch_us_ = lap.median();
   }
   // Matrix units take 8-bit operands at twice the 16-bit rate, TF32 at half, and f32 as six products of bf16 terms.
-  const int bytes = p.a_format != WeightFormat::none ? 2 : std::max(size_of(p.a.type), size_of(p.b.type));
+  const int bytes = p.a_format != WeightFormat::none ? 2 : std::max(size_of(p.a.type), size_of(p.b.type)) / parts_of(p);
   const bool split = bytes == 4 && p.precision != Precision::strict && rig_.target().vendor == Vendor::nvidia;
-  double rate = operations_per_us(bytes <= 2 || split ? Type::f16 : p.a.type);
+  double rate = operations_per_us(bytes <= 2 || split ? Type::f16 : part_of(p.a.type));
   if (bytes == 1) rate *= 2;
-  if (split) rate /= p.precision == Precision::tf32 ? 2 : 6;
+  if (split) rate /= p.a.type == Type::f32 && p.precision == Precision::tf32 ? 2 : 6;
   return rate > 0 ? launch_us_ + operations(p) / rate : 0;
 }
 
@@ -62,7 +62,7 @@ Lap Floor::traffic(const Operands& operands, const Call& call, int64_t calls) {
     helper::Move move{};
     helper::Lines* input = move.inputs;
     helper::Lines* output = move.outputs;
-    for (const Role role : moved_roles(p, call.beta != 0)) {
+    for (const Role role : moved_roles(p, call.beta != 0.0)) {
       *(is_written(p, role) ? output++ : input++) =
           lines_of(operands.memory_of(role, copy), least_bytes(p, role, busy));
     }

@@ -109,6 +109,10 @@ std::vector<PeerProblem> peer_problems(const Problem& problem, Routing routing) 
   }
   widen_fp8(p.c, default_output(p.a.type, p.b.type));
   make_types_alike(nearest);
+  if ((p.conj_a && !p.trans_a) || (p.conj_b && !p.trans_b)) {
+    std::tie(p.conj_a, p.conj_b) = std::pair(p.conj_a && p.trans_a, p.conj_b && p.trans_b);
+    nearest.changes.emplace_back("conjugates only with transposes");
+  }
   if (p.gather != Gather::none) {
     const Role role = std::exchange(p.gather, Gather::none) == Gather::a ? Role::a : Role::b;
     p.gather_from = 0;

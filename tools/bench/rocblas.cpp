@@ -32,12 +32,12 @@ class Rocblas : public PeerLibrary {
     constexpr int standard_algorithm = 0;
     constexpr int32_t default_solution = 0;
     constexpr uint32_t no_flags = 0;
-    const Scalar alpha(x.alpha, accumulator(p));
-    const Scalar beta(x.beta, accumulator(p));
+    const TypedScalar alpha(alpha_of(x, accumulator(p)), accumulator(p));
+    const TypedScalar beta(beta_of(x, accumulator(p)), accumulator(p));
     const auto size = [](int64_t value) { return static_cast<int>(value); };
-    library_.call("rocblas_gemm_strided_batched_ex", handle_, operation_code(Vendor::amd, p.trans_a),
-                  operation_code(Vendor::amd, p.trans_b), size(p.m), size(p.n), size(p.k), alpha.pointer(), x.a,
-                  rocblas_type(p.a.type), size(p.a.ld), p.a.stride, x.b, rocblas_type(p.b.type), size(p.b.ld),
+    library_.call("rocblas_gemm_strided_batched_ex", handle_, operation_code(Vendor::amd, p.trans_a, p.conj_a),
+                  operation_code(Vendor::amd, p.trans_b, p.conj_b), size(p.m), size(p.n), size(p.k), alpha.pointer(),
+                  x.a, rocblas_type(p.a.type), size(p.a.ld), p.a.stride, x.b, rocblas_type(p.b.type), size(p.b.ld),
                   p.b.stride, beta.pointer(), x.c, rocblas_type(p.c.type), size(p.c.ld), p.c.stride, x.d,
                   rocblas_type(p.d.type), size(p.d.ld), p.d.stride, size(p.batch), rocblas_type(accumulator(p)),
                   standard_algorithm, default_solution, no_flags);

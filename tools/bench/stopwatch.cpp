@@ -9,7 +9,7 @@
 namespace gemmjit {
 
 double operations(const Problem& p) {
-  return 2 * static_cast<double>(p.m * p.n * p.k * (p.ragged == Ragged::none ? p.batch : 1));
+  return 2 * products_of_parts(p) * static_cast<double>(p.m * p.n * p.k * (p.ragged == Ragged::none ? p.batch : 1));
 }
 
 std::vector<Role> moved_roles(const Problem& p, bool reads_c) {

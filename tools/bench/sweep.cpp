@@ -97,7 +97,7 @@ void time_sweep(CaseRun& run, const Sweep& sweep, Stopwatch& stopwatch, PeerTeam
         std::max(scratch_bytes, kernels.emplace_back(run.rig().context().prepare(spec)).schedule.scratch_bytes);
   }
   // The smaller problems use the start of the largest one's operands.
-  const int64_t copies = pace_of(sweep.front().problem, run.call().beta != 0, run.call().routing).copies;
+  const int64_t copies = pace_of(sweep.front().problem, run.call().beta != 0.0, run.call().routing).copies;
   const Operands operands(run.rig(), sweep.back().problem, {scratch_bytes, false, copies});
   Trial trial(run.rig(), operands, run.call(), random_data);
   operands.spread();

@@ -26,7 +26,7 @@ std::vector<helper::Box> tiles_to_simulate(CaseRun& run, const Operands& operand
   const auto at_least = [](int64_t size, int64_t least) { return static_cast<double>(std::max(size, least)); };
   const double columns = p.ragged == Ragged::n ? at_least(p.n, std::min(p.n, p.batch) * tile.column)
                                                : at_least(p.n, tile.column) * at_least(p.batch, 1);
-  const double work = at_least(p.m, tile.row) * columns * at_least(typical_k(p), 64);
+  const double work = at_least(p.m, tile.row) * columns * at_least(typical_k(p), 64) * products_of_parts(p);
   if (work <= (reductions_of(p).empty() ? 3e7 : 2e9) && operands.bytes() <= int64_t{64} << 20) return {};
   return sample_tiles(p, tile);
 }

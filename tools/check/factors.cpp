@@ -99,6 +99,7 @@ helper::Factor factor_of(const Operands& operands, Role role, int half) {
     std::tie(factor.first_line, factor.line_step) = std::pair(half, 2);
   if (is_gathered(p, role)) factor.index = reinterpret_cast<const int*>(operands.matrix(Role::index).data);
   factor.stored_columns = p.gather_from;
+  factor.is_conjugated = role == Role::a ? p.conj_a : p.conj_b;
   if (!is_blocked(p[side.scales])) return factor;
 
   factor.scales = operands.matrix(side.scales);
@@ -129,9 +130,10 @@ void Factors::fill(const Box& box, helper::Range depth) const {
   upload_indices();
   const auto& [at, size] = box;
   const helper::Range matrices{at.batch, at.batch + size.batch};
-  for (int half = 0; half < (operands.problem().gate == Gate::none ? 1 : 2); ++half)
+  for (int half = 0; half < halves_of(operands.problem()); ++half)
     fill_side(Role::a, half, {at.row, size.row, period.row, matrices}, depth);
-  fill_side(Role::b, 0, {at.column, size.column, period.column, matrices}, depth);
+  for (int part = 0; part < parts_of(operands.problem()); ++part)
+    fill_side(Role::b, part, {at.column, size.column, period.column, matrices}, depth);
 }
 
 // What repeats along the stored rows of A does so along the gate's and the up's too.

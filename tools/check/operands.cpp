@@ -26,14 +26,15 @@ int64_t misalignment(const helper::Matrix& matrix, int align, const Placement& p
 
 // In elements, from the first of one matrix to its last.
 int64_t length_of(const helper::Matrix& x, const helper::Point& size) {
-  return (size.row - 1) * x.step + (size.column - 1) * x.ld + 1;
+  return (size.row - 1) * x.step + (size.column - 1) * x.ld + x.parts;
 }
 
 void shuffle(helper::Matrix& x, const helper::Point& size, Role role, const Placement& placement) {
   const int64_t per_line = 16 / x.format.bytes;
   int64_t multiplier = size.batch * 5 / 13 + static_cast<int64_t>(role) + 2;
   while (std::gcd(multiplier, size.batch) != 1) ++multiplier;
-  x.shuffle = {size.batch, multiplier, placement.least_aligned ? per_line : 1, static_cast<helper::u64>(role)};
+  x.shuffle = {size.batch, multiplier, placement.least_aligned ? per_line / x.parts : 1,
+               static_cast<helper::u64>(role)};
   x.stride = round_up(length_of(x, size) + 2 * per_line, allocator_alignment / x.format.bytes);
 }
 
@@ -41,7 +42,7 @@ void shuffle(helper::Matrix& x, const helper::Point& size, Role role, const Plac
 
 helper::Format format_of(Type type) {
   const TypeInfo& info = info_of(type);
-  return {static_cast<helper::Encoding>(info.encoding), size_of(type), info.mantissa_bits, info.exponent_bias,
+  return {static_cast<helper::Encoding>(info.encoding), size_of(part_of(type)), info.mantissa_bits, info.exponent_bias,
           info.largest};
 }
 
@@ -50,10 +51,16 @@ Operands::Operands(Rig& rig, const Problem& problem, const Placement& placement)
     const Operand& operand = problem[role];
     const Extent extent = extent_of(problem, role);
     Buffer& b = buffers_.at(static_cast<size_t>(role));
-    b = {
-        .matrix = {nullptr, format_of(operand.type), operand.ld, operand.stride, is_blocked(operand) ? operand.inc : 1},
-        .size = {extent.rows, extent.columns, operand.stride == 0 ? 1 : problem.batch},
-        .align = operand.align};
+    const int parts = parts_of(operand.type);
+    b = {.matrix = {nullptr,
+                    format_of(operand.type),
+                    operand.ld * parts,
+                    operand.stride * parts,
+                    is_blocked(operand) ? operand.inc : parts,
+                    {},
+                    parts},
+         .size = {extent.rows, extent.columns, operand.stride == 0 ? 1 : problem.batch},
+         .align = operand.align};
     if (is_indirect(problem, role) && volume(b.size) != 0) shuffle(b.matrix, b.size, role, placement);
     // Their alignment says nothing of their pointers.
     if (!placement.least_aligned && (is_indirect(problem, role) || is_blocked(operand))) b.align = 16;
@@ -62,7 +69,7 @@ Operands::Operands(Rig& rig, const Problem& problem, const Placement& placement)
   buffers_.back() = {{nullptr, format_of(Type::e5m2), 0, 0}, {placement.scratch_bytes, 1, 1}, allocator_alignment};
   for (Buffer& b : buffers_) {
     if (volume(b.size) == 0) continue;
-    const int64_t last = (b.size.batch - 1) * b.matrix.stride + b.matrix.shuffle.offsets - 1;
+    const int64_t last = (b.size.batch - 1) * b.matrix.stride + (b.matrix.shuffle.offsets - 1) * b.matrix.parts;
     b.span.size = (last + length_of(b.matrix, b.size)) * b.matrix.format.bytes;
   }
   if (rig.simulator() != nullptr || rig.bare_operands()) {
@@ -143,7 +150,8 @@ helper::Matrix Operands::view(Role role, int half) const {
   helper::Matrix x = matrix(role == Role::a && gate == Gate::separate && half == 1 ? Role::up : role);
   const Span span = problem_[role].span;
   if (span == Span::own) return {};
-  if (span == Span::column) x.ld = 1;
+  if (x.parts == 2 && x.data != nullptr) x.data += half * x.format.bytes;
+  if (span == Span::column) x.ld = x.parts;
   if (span < Span::matrix && span != Span::row) x.step = 0;
   const bool follows_product =
       role == Role::a ? gate != Gate::separate : role == Role::c || role == Role::bias || role == Role::scale_a;
@@ -235,8 +243,9 @@ std::string Operands::stray_writes() const {
     } else if (offset >= b.span.size) {
       text += fmt::format("{} bytes past its end", offset - b.span.size);
     } else {
-      text += fmt::format("in its padding{}, at element {}",
-                          problem_.ragged == Ragged::n ? " or past the last end" : "", offset / b.matrix.format.bytes);
+      text +=
+          fmt::format("in its padding{}, at element {}", problem_.ragged == Ragged::n ? " or past the last end" : "",
+                      offset / b.matrix.format.bytes / b.matrix.parts);
     }
   }
   return text;

@@ -17,7 +17,10 @@ namespace gemmjit {
 constexpr Role scratch_role = Role::count;
 constexpr size_t role_count = roles.size() + 1;
 
-helper::Format format_of(Type type);
+helper::Format format_of(Type type);  // of a complex one's parts
+
+// The sums that make an element of D.
+constexpr int halves_of(const Problem& p) { return p.gate != Gate::none ? 2 : parts_of(p); }
 
 struct Placement {
   int64_t scratch_bytes = 0;
@@ -41,7 +44,8 @@ class Operands {
   [[nodiscard]] helper::Point size(Role role) const { return buffer(role).size; }
 
   // The same, indexed as D is: a vector repeats, and with a gate, what follows the product's rows has only those of the
-  // gate (half 0) or of the up. A keeps its transpose. What has a shape of its own has no data here.
+  // gate (half 0) or of the up. The halves of a complex operand are its real and its imaginary parts. A keeps its
+  // transpose. What has a shape of its own has no data here.
   [[nodiscard]] helper::Matrix view(Role role, int half = 0) const;
 
   // The pointers of a copy; the caller adds alpha and beta.

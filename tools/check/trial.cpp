@@ -23,9 +23,10 @@ constexpr int64_t gpu_budget = int64_t{1} << 30;
 constexpr int64_t host_budget = int64_t{1} << 23;
 
 // Alpha or beta as a kernel takes it.
-double as_accumulator(double scalar, const Problem& problem) {
-  if (accumulator(problem) == Type::i32) return std::trunc(scalar);
-  return rounded(format_of(accumulator(problem)), scalar);
+Scalar as_accumulator(Scalar scalar, const Problem& problem) {
+  if (accumulator(problem) == Type::i32) return std::trunc(scalar.real());
+  const helper::Format format = format_of(accumulator(problem));
+  return {rounded(format, scalar.real()), rounded(format, scalar.imag())};
 }
 
 bool meet(const Box& a, const Box& b) {
@@ -53,7 +54,7 @@ Trial::Trial(Rig& rig, const Operands& operands, const Call& call, const Data& d
   const Problem& p = operands.problem();
   call_.alpha = as_accumulator(call.alpha, p);
   call_.beta = as_accumulator(call.beta, p);
-  multiplies_ = call_.alpha != 0 && p.k != 0;
+  multiplies_ = call_.alpha != 0.0 && p.k != 0;
   outputs_ = roles_where(p, [&](Role role) { return whole_ ? is_written(p, role) : use_of(p, role) == Use::stored; });
   if (p.ragged == Ragged::n) {
     // Each is erased once it has been compared, so those that have moved must not meet.
@@ -128,7 +129,7 @@ void Trial::choose_aliases() {
   const Problem& p = operands_.problem();
   std::vector<Role> free = roles_where(p, [&](Role role) { return use_of(p, role) == Use::stored; });
   for (const Role input : roles) {
-    if (!is_matrix_input(p, input) || (input == Role::c && (call_.beta == 0 || p.gate != Gate::none))) continue;
+    if (!is_matrix_input(p, input) || (input == Role::c && (call_.beta == 0.0 || p.gate != Gate::none))) continue;
     const auto output = std::ranges::find_if(
         free, [&](Role role) { return p[role] == p[input] && is_indirect(p, role) == is_indirect(p, input); });
     if (output == free.end()) continue;
@@ -155,7 +156,7 @@ void Trial::fill_input(Role role, Role into, const Box& box) const {
   Pattern pattern = data_.a == Pattern::integers ? Pattern::integers : Pattern::uniform;
   if (role >= Role::extra0 && operands_.problem()[role].span == Span::matrix) pattern = data_.inputs.value_or(pattern);
   if (scales) pattern = data_.exact ? Pattern::powers_of_two : Pattern::positive;
-  if (role == Role::c && call_.beta == 0) pattern = Pattern::poison;
+  if (role == Role::c && call_.beta == 0.0) pattern = Pattern::poison;
   for (int half = 0; half < (role < Role::extra0 ? halves() : 1); ++half) {
     gemmjit::fill(rig_, {operands_.view(into, half), box, no_period, pattern, seed_of(role, half)});
   }
@@ -179,10 +180,10 @@ void Trial::fill() const {
       depth = whole_ ? helper::Range{0, groups_.reach()} : groups_.ranges().at(box.origin.batch);
     factors.fill(box, depth);
     for (const Role role : roles) {
-      const bool stays_poison = whole_ && role == Role::c && call_.beta == 0;
+      const bool stays_poison = whole_ && role == Role::c && call_.beta == 0.0;
       if (is_matrix_input(p, role) && !stays_poison) fill_input(role, role, box);
-      if (!whole_ && use_of(p, role) == Use::stored)
-        gemmjit::fill(rig_, {operands_.view(role), sample.box, no_period, Pattern::poison});
+      for (int part = 0; !whole_ && use_of(p, role) == Use::stored && part < parts_of(p); ++part)
+        gemmjit::fill(rig_, {operands_.view(role, part), sample.box, no_period, Pattern::poison});
     }
   }
   for (const Role role : roles_where(p, [&](Role one) { return p[one].span < Span::matrix && !is_written(p, one); })) {
@@ -222,15 +223,14 @@ void Trial::compute_reference() {
   for (size_t i = 0; i < samples_.size(); ++i) {
     for (int half = 0; half < halves(); ++half) {
       rig_.run(helper::Reference{factor(Role::a, half), factor(Role::b, 0), multiplies_ ? p.k : 0, ranges, samples_[i],
-                                 sums(i, half)});
+                                 sums(i, half), half % parts_of(p)});
     }
   }
 }
 
 kernel::Arguments Trial::arguments(int64_t copy) const {
   kernel::Arguments arguments = operands_.arguments(copy);
-  arguments.alpha = call_.alpha;
-  arguments.beta = call_.beta;
+  set_scalars(arguments, call_.alpha, call_.beta);
   for (const auto& [input, output] : aliases_) set_pointer(arguments, input, pointer_of(arguments, output));
   return arguments;
 }
@@ -255,8 +255,10 @@ void Trial::set_up_comparison() {
 
   const Tolerance allowed = tolerance(p, call_, data_, groups_);
   compare_ = {.sum_format = format_of(accumulator(p)),
-              .alpha = multiplies_ ? call_.alpha : 0,
-              .beta = call_.beta,
+              .alpha = multiplies_ ? call_.alpha.real() : 0,
+              .beta = call_.beta.real(),
+              .alpha_imag = multiplies_ ? call_.alpha.imag() : 0,
+              .beta_imag = call_.beta.imag(),
               .sum_error = allowed.sum,
               .epilogue_error = allowed.epilogue,
               .product_count = halves(),
@@ -284,12 +286,14 @@ void Trial::set_up_comparison() {
         .total_steps = {size.row > 1 ? 1 : 0, size.column > 1 ? 1 : 0, size.batch > 1 ? size.row * size.column : 0}};
     if (use != Use::stored) total += volume(size);
   }
+  if (is_complex(p.d.type))
+    compare_.outputs[compare_.output_count++] = {operands_.view(Role::d, 1), {1}, {}, {}, compare_.outputs[0].tally};
 }
 
 // Compares the outputs, and erases them. Returns the count of D's elements.
 int64_t Trial::compare(const Point& tile) {
   int64_t compared = 0;
-  const std::span outputs(compare_.outputs, outputs_.size());
+  const std::span outputs(compare_.outputs, compare_.output_count);
   for (helper::Output& output : outputs) output.tile = tile;
   rig_.run(helper::Set{findings_, 0});
   for (size_t i = 0; i < samples_.size(); ++i) {
@@ -327,7 +331,7 @@ Finding Trial::judge(const std::function<void()>& compute, Point tile) {
     const Role role = outputs_[o];
     const int64_t compared = use_of(p, role) == Use::stored ? finding.compared : volume(size_in_d(role));
     finding.checksum = helper::mix(finding.checksum) + tallies[o].checksum;
-    if (tallies[o].wrong != 0) fail(diagnosis(label_of(p, role), tallies[o], compared, tile));
+    if (tallies[o].wrong != 0) fail(diagnosis(label_of(p, role), tallies[o], compared * parts_of(p), tile));
   }
   if (whole_) fail(operands_.stray_writes());
   const helper::Tally& d = tallies.front();

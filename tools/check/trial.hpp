@@ -5,14 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "jit/scalar.hpp"
 #include "tools/check/factors.hpp"
 #include "tools/check/helpers/compare.cuh"
 
 namespace gemmjit {
 
 struct Call {
-  double alpha = 1;
-  double beta = 0;
+  Scalar alpha = 1;
+  Scalar beta = 0;
   bool in_place = false;  // C and each matrix input lie in an output of their type and layout, if there is one
   Routing routing = Routing::skewed;
 };
@@ -60,7 +61,7 @@ class Trial {
   void compute_reference();
   void set_up_comparison();
   int64_t compare(const helper::Point& tile);
-  [[nodiscard]] int halves() const { return operands_.problem().gate == Gate::none ? 1 : 2; }
+  [[nodiscard]] int halves() const { return halves_of(operands_.problem()); }
   [[nodiscard]] helper::Sum* sums(size_t sample, int half) const;
   [[nodiscard]] helper::Point size_in_d(Role role) const;
 

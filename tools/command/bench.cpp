@@ -42,7 +42,7 @@ void print_explanation(const Row& row, const Estimate& e) {
   const Problem& p = row.job->problem;
   print("{:>10}predicted {:.2f} us, {}-bound; measured {:.2f} times that: {:.1f} TFLOP/s, {:.0f} GB/s\n", "", e.us,
         e.bound, f.us / e.us, operations(p) / f.us / 1e6,
-        least_bytes(p, row.job->beta != 0, row.job->routing) / f.us / 1e3);
+        least_bytes(p, row.job->beta != 0.0, row.job->routing) / f.us / 1e3);
   print(
       "{:>10}tile waste {:.0f}%, wave fill {:.0f}%, occupancy {} (planned {}), {} registers, {} bytes shared, "
       "{} local\n",

@@ -61,11 +61,18 @@ void JsonArrayPrinter::print(const Json& element) {
   opened_ = true;
 }
 
+Json& set_scalars(Json& json, Scalar alpha, Scalar beta) {
+  json.set("alpha", alpha.real()).set("beta", beta.real());
+  if (alpha.imag() != 0) json.set("alpha_imag", alpha.imag());
+  if (beta.imag() != 0) json.set("beta_imag", beta.imag());
+  return json;
+}
+
 Json to_json(const Problem& problem) {
   Json json;
   json.set("problem", to_string(problem));
   json.set("m", problem.m).set("n", problem.n).set("k", problem.k).set("batch", problem.batch);
-  json.set("op", std::string{problem.trans_a ? 'T' : 'N', problem.trans_b ? 'T' : 'N'});
+  json.set("op", op_of(problem));
   const auto operands = {std::pair{'a', problem.a}, {'b', problem.b}, {'c', problem.c}, {'d', problem.d}};
   for (const auto& [letter, operand] : operands) json.set(fmt::format("{}_type", letter), name_of(operand.type));
   for (const auto& [letter, operand] : operands) json.set(fmt::format("ld{}", letter), operand.ld);

@@ -9,7 +9,7 @@
 #include <optional>
 #include <string_view>
 
-#include "jit/problem.hpp"
+#include "jit/scalar.hpp"
 
 namespace gemmjit {
 
@@ -51,5 +51,8 @@ class JsonArrayPrinter {
 
 // `problem` (its line), m, n, k, batch, op, the types, the lds, the strides and the epilogue. The caller adds `plan`.
 Json to_json(const Problem& problem);
+
+// Sets `alpha` and `beta`, and `alpha_imag` and `beta_imag` unless they are 0.
+Json& set_scalars(Json& json, Scalar alpha, Scalar beta);
 
 }  // namespace gemmjit

@@ -61,8 +61,8 @@ void require_known_family(const std::string& name) {
 
 std::string line_of(const Job& job, const Target& target) {
   std::string line = job.range ? to_string(*job.range) : to_string(problem_for(job, target));
-  if (job.alpha != 1) line += fmt::format(" alpha={}", job.alpha);
-  if (job.beta != 0) line += fmt::format(" beta={}", job.beta);
+  if (job.alpha != 1.0) line += " alpha=" + to_string(job.alpha);
+  if (job.beta != 0.0) line += " beta=" + to_string(job.beta);
   if (is_routed(job.problem) && job.routing != Job{}.routing) line += fmt::format(" routing={}", name_of(job.routing));
   return line;
 }
@@ -230,7 +230,7 @@ Json to_json(const Row& row, const Target& target) {
   const bool ok = result.failure.empty();
   Json json = to_json(problem_for(*row.job, target));
   if (row.job->range) json.set("problem", to_string(*row.job->range));
-  json.set("alpha", row.job->alpha).set("beta", row.job->beta).set("file", row.job->file).set("calls", row.job->calls);
+  set_scalars(json, row.job->alpha, row.job->beta).set("file", row.job->file).set("calls", row.job->calls);
   if (is_routed(row.job->problem)) json.set("routing", std::string(name_of(row.job->routing)));
   json.set("target", to_string(target)).set("plan", plan_of(row)).set("rank", row.rank).set("ok", ok);
   json.set("error", ok || result.figures.compared != 0 ? Json(result.figures.error) : Json());

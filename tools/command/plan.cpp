@@ -63,7 +63,7 @@ Json& describe(Json& json, const Candidate& candidate) {
 
 Json choice_json(const Job& job, const Target& target, const Choice& choice) {
   Json json = to_json(choice.problem);
-  json.set("alpha", job.alpha).set("beta", job.beta).set("calls", job.calls);
+  set_scalars(json, job.alpha, job.beta).set("calls", job.calls);
   json.set("file", job.file).set("line", job.line).set("target", to_string(target)).set("plan", "none");
   if (!choice.chosen) return json;
   describe(json, *choice.chosen).set("chosen_by", choice.chosen_by);

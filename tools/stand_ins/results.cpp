@@ -44,13 +44,14 @@ double gigabytes(const Timed& timed) {
 }
 
 std::string amd_name(Type type) {
+  if (is_complex(type)) return fmt::format("{}_c", name_of(part_of(type)));
   if (type == Type::e4m3 || type == Type::e4m3fnuz) return "f8_r";
   return is_fp8(type) ? "bf8_r" : fmt::format("{}_r", name_of(type));
 }
 
 void add_transposes(Columns& columns, const Problem& p) {
-  columns.add("transA", p.trans_a ? "T" : "N");
-  columns.add("transB", p.trans_b ? "T" : "N");
+  columns.add("transA", op_of(p).substr(0, 1));
+  columns.add("transB", op_of(p).substr(1));
 }
 
 void add_types(Columns& columns, const Problem& p) {
@@ -68,9 +69,13 @@ void add_layout(Columns& columns, const Job& job, bool strides, bool separate_d)
     if (strides)
       columns.add(fmt::format("stride_{}", letter), p.batch > 1 ? operand.stride : operand.ld * extent.columns);
   };
-  columns.add("alpha", job.alpha);
+  const auto add_scalar = [&](std::string_view name, Scalar x) {
+    columns.add(name,
+                is_complex(p.d.type) ? fmt::format("({:g}: {:g})", x.real(), x.imag()) : fmt::format("{:g}", x.real()));
+  };
+  add_scalar("alpha", job.alpha);
   add_operand('a', p.a, extent_a(p));
-  columns.add("beta", job.beta);
+  add_scalar("beta", job.beta);
   add_operand('b', p.b, extent_b(p));
   add_operand('c', p.c, extent_d(p));
   if (separate_d) add_operand('d', p.d, extent_d(p));

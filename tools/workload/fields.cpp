@@ -83,6 +83,9 @@ Fields Fields::from_map(std::string_view map) {
   Fields fields;
   while (!map.empty()) {
     std::string_view value = take_until(map, ",");
+    // A complex number has a comma of its own.
+    if (contains(value, "(") && !contains(value, ")") && !map.empty())
+      value = {value.begin(), take_until(map, ",").end()};
     const std::string_view name = unquoted(take_until(value, ":"));
     if (!name.empty()) fields.add(name, unquoted(value));
   }
@@ -136,6 +139,14 @@ double Fields::real(std::string_view names, double otherwise) {
   return *number;
 }
 
+Scalar Fields::scalar(std::string_view names, double otherwise) {
+  const Field* field = find(names);
+  if (field == nullptr) return otherwise;
+  const std::optional<Scalar> number = to_scalar(field->value);
+  if (!number) reject_value(field->name, field->value, "a finite number");
+  return *number;
+}
+
 bool Fields::is_on(std::string_view names, bool otherwise) {
   const Field* field = find(names);
   if (field == nullptr) return otherwise;
@@ -152,6 +163,8 @@ bool Fields::transposed(std::string_view names) {
   }
   return true;
 }
+
+bool Fields::conjugated(std::string_view names) { return is_among(text(names), "C c OP_C CUBLAS_OP_C"); }
 
 void Fields::expect_flags() const {
   for (const Field& field : fields_) {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "jit/problem.hpp"
+#include "jit/scalar.hpp"
 #include "jit/words.hpp"
 #include "tools/workload/findings.hpp"
 
@@ -31,8 +31,10 @@ class Fields {
   int64_t whole(std::string_view names, int64_t otherwise);  // never negative
   int64_t whole(std::string_view names);
   double real(std::string_view names, double otherwise);
+  Scalar scalar(std::string_view names, double otherwise);
   bool is_on(std::string_view names, bool otherwise = false);
   bool transposed(std::string_view names);
+  bool conjugated(std::string_view names);
 
   void expect_flags() const;  // rejects a command that has a word which is neither a flag nor a value
 

@@ -85,6 +85,8 @@ void Findings::count_listed(int64_t problems) {
 Findings::Outcome Findings::store(int64_t line, Job job, Role role) {
   const Problem& given = job.problem;
   job.problem = with_sizes(given, {given.m, given.n, given.k, given.batch});
+  check_imaginary("alpha", job.alpha, accumulator(job.problem));
+  check_imaginary("beta", job.beta, accumulator(job.problem));
   job.file = file_;
   job.line = line;
   has_jobs_ = true;

@@ -16,7 +16,8 @@ void add_calls(int64_t& total, int64_t calls) {
 
 size_t JobSet::add(Job job) {
   std::string key = job.range ? to_string(*job.range) : to_string(job.problem);
-  if (!ignore_scalars_) key += fmt::format(" {} {} {}", job.alpha, job.beta, name_of(job.routing));
+  if (!ignore_scalars_)
+    key += fmt::format(" {} {} {}", to_string(job.alpha), to_string(job.beta), name_of(job.routing));
   if (job.plan) key += " " + to_string(*job.plan);
 
   const auto found = index_.find(key);

@@ -29,8 +29,8 @@ using Forks = std::shared_ptr<const std::vector<Knobs>>;
 struct Job {
   Problem problem;                    // canonical, perhaps empty; of a range, its largest
   std::optional<ProblemRange> range;  // only where the caller asked to keep ranges
-  double alpha = 1;
-  double beta = 0;
+  Scalar alpha = 1;
+  Scalar beta = 0;
   Routing routing = Routing::skewed;
   std::optional<Plan> plan;  // forced by `plan=`; not yet checked against any target
   std::vector<Forks> knobs;

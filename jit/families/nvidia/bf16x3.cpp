@@ -8,16 +8,16 @@ namespace gemmjit {
 namespace nvidia {
 namespace {
 
-constexpr int depth = 32;
+int depth(const Problem& p) { return 32 / parts_of(p); }
 
 Needs needs(const Problem& p, const Plan& plan) {
   const Side y = side_y(p, plan);
   const int wide = y.tile / y.pieces;
   constexpr int fragments = 24;
-  return {.consumer_registers = sums_per_thread(plan) + wide / 2 + fragments + 20,
+  return {.consumer_registers = (sums_per_thread(plan) + 16) * parts_of(p) + wide / 2 + fragments + 4,
           .instruction_registers = wide / 2 + 30,
-          .converter_registers = 32 + 8 * static_cast<int>(ceil_div(wide, 32)),
-          .y_bytes = y.tile * depth * 2 * terms};
+          .converter_registers = 32 + 8 * parts_of(p) * static_cast<int>(ceil_div(wide, 32 * parts_of(p))),
+          .y_bytes = y.tile * 32 * 2 * terms};
 }
 
 std::vector<Plan> candidates(const Problem& p, const Target& target) {
@@ -31,7 +31,7 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
       for (const int y : {16, 32, 48, 64, 80, 96, 104, 112, 128}) {
         if (!is_needed(previous, swap != 0 ? p.m : typical_n(p))) break;
         previous = y;
-        add(oriented(swap, x, y, depth, x == 64 ? 1 : 2));
+        add(oriented(swap, x, y, depth(p), x == 64 ? 1 : 2));
       }
     }
   }
@@ -43,12 +43,12 @@ std::vector<Plan> variants(const Problem& p, const Target& target, Plan plan) {
 }
 
 std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
-  if (!allows_terms(p)) return "bf16x3 takes f32 that is not strict";
+  if (!allows_terms(p)) return "bf16x3 takes f32 and c32 that are not strict";
   if (const auto reason = hopper_refusal(p, target, plan); !reason.empty()) return reason;
   const Side y = side_y(p, plan);
   if (y.waves != 1 || y.tile > 160 || side_x(p, plan).waves > 2)
     return "one or two consumers take all the columns of the instruction, up to 160";
-  if (plan.tile_k != depth) return "a stage is 32 deep";
+  if (plan.tile_k != depth(p)) return "a stage is 32 deep, or 16 for c32";
   return pipeline_refusal(p, target, plan, needs(p, plan));
 }
 

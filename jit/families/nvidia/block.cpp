@@ -14,7 +14,7 @@ constexpr int half_shared_bytes = 113 * 1024;
 struct Matrices {
   int outputs = 0, output_bytes = 0;  // the bytes are those of one element of each, added up
   int inputs = 0, input_bytes = 0;
-  int widest = 0, narrowest = 8;
+  int widest = 0, narrowest = 16;
   bool aligned = true;
   int other_registers = 0;  // for its vectors and reductions
 };

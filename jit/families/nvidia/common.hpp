@@ -28,7 +28,9 @@ inline bool may_cluster(const Problem& p, const Target& target) { return has_clu
 // The bf16 terms of an f32, and the products of them that are taken.
 constexpr int terms = 3, term_products = 6;
 
-inline bool allows_terms(const Problem& p) { return p.a.type == Type::f32 && p.precision != Precision::strict; }
+inline bool allows_terms(const Problem& p) {
+  return part_of(p.a.type) == Type::f32 && p.precision != Precision::strict;
+}
 
 // Whether f32 goes through the tensor cores as products of bf16 terms: where the card does that faster than FMA.
 inline bool prefers_terms(const Problem& p, const Target& target) {

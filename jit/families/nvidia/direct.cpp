@@ -26,7 +26,7 @@ Footprint footprint(const Problem& p, const Plan& plan) {
   const int sums = warp_rows(x) * warp_rows(y) / 32;
   const int loaded = step_registers(p, x, plan) + step_registers(p, y, plan);
   const int arranged = (warp_rows(y) + 16) * plan.tile_k / 32 *
-                       (in_terms(p)    ? 6
+                       (in_terms(p)    ? 6 * parts_of(p)
                         : has_codes(p) ? 2
                                        : std::max(2, widest(p))) /
                        4;
@@ -65,7 +65,7 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
   std::vector<Plan> plans;
   if (has_mma_sync(target) && has_codes(p)) return candidates_with_codes(p, target);
   if (!has_mma_sync(target) || is_quantised(p) || (in_terms(p) && !prefers_terms(p, target))) return plans;
-  const int depth = std::max(64 / widest(p), in_terms(p) && p.k > 16 ? 32 : 0);
+  const int depth = std::max({64 / widest(p), instruction_depth(p), p.a.type == Type::f32 && p.k > 16 ? 32 : 0});
   for (const int swap : {0, 1}) {
     for (const Shape s :
          {Shape{16, 8, 1, 1, 1},  Shape{16, 8, 1, 1, 4},  Shape{16, 8, 1, 1, 8},  Shape{16, 8, 1, 1, 16},

@@ -1,4 +1,4 @@
-// templates/nvidia/fma.cuh: strict f32, and f64.
+// templates/nvidia/fma.cuh: strict f32 and c32, and f64 and c64.
 #include "jit/families/nvidia/cost/estimates.hpp"
 #include "jit/families/nvidia/pipeline.hpp"
 
@@ -6,12 +6,12 @@ namespace gemmjit {
 namespace nvidia {
 namespace {
 
-bool takes(const Problem& p) { return p.a.type == Type::f32 || p.a.type == Type::f64; }
+bool takes(const Problem& p) { return size_of(p.b.type) >= 4; }
 int depth(const Problem& p) { return 128 / size_of(p.a.type); }
 
 Needs needs(const Problem& p, const Plan& plan) {
   const Side x = side_x(p, plan);
-  return {.consumer_registers = sums_per_thread(plan) * x.bytes / 4 + x.tile / x.waves / 8 + 44};
+  return {.consumer_registers = sums_per_thread(plan) * x.bytes / 4 + (x.tile / x.waves / 8 + 16) * parts_of(p) + 28};
 }
 
 // With each count of consumers that suits the tile.
@@ -22,7 +22,8 @@ void add_tile(std::vector<Plan>& plans, const Problem& p, const Target& target, 
   };
   add(2);
   if (y == 96 && x > 64) add(3);
-  if (y <= 64 || (x == 128 && p.a.type == Type::f32)) add(1);
+  if (p.a.type == Type::c64 && x * y > 2048) return;  // two such blocks would leave their loaders too few registers
+  if (y <= 64 || (x == 128 && part_of(p.a.type) == Type::f32)) add(1);
 }
 
 std::vector<Plan> candidates(const Problem& p, const Target& target) {
@@ -47,7 +48,7 @@ std::vector<Plan> variants(const Problem& p, const Target& target, Plan plan) {
 }
 
 std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
-  if (!takes(p)) return "fma takes f32 and f64";
+  if (!takes(p)) return "fma takes f32, f64 and the complex types";
   if (const auto reason = hopper_refusal(p, target, plan); !reason.empty()) return reason;
   if (plan.tile_k != depth(p)) return "a stage is 128 bytes deep";
   const Side y = side_y(p, plan);

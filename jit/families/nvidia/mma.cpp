@@ -17,7 +17,7 @@ constexpr int chunk_bytes = 8192;
 // A round's k, of which a stage has a whole number.
 int round_depth(const Problem& p) {
   if (is_eight_bit(p)) return promotes(p) ? 128 : 64;
-  return p.a.type == Type::f64 ? 16 : p.a_format != WeightFormat::none ? 64 : 32;
+  return size_of(p.b.type) >= 4 ? 128 / size_of(p.b.type) : p.a_format != WeightFormat::none ? 64 : 32;
 }
 
 int stage_bytes(const Problem& p, const Plan& plan) {
@@ -34,8 +34,8 @@ int multiplying_registers(const Problem& p, const Plan& plan) {
   if (widens(p)) return widening_registers(p, plan) + ahead + 20;
   if (promotes(p))
     return (has_block_scales(p) ? 56 : 32) * slabs + 44 + promotion_registers(p, plan);  // they may be widened
-  if (plan.terms != 0) return 24 * slabs + 44;
-  if (size_of(p.a.type) >= 4) return 8 * slabs + 20;
+  if (plan.terms != 0) return 24 * slabs + 32 * parts_of(p) + 12;
+  if (size_of(p.a.type) >= 4) return (8 * slabs + 20) * parts_of(p);
   return (staged_k_major(p, side_x(p, plan)) ? 8 : 10) * slabs + ahead;
 }
 
@@ -106,7 +106,7 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
   const bool is_one_round = size_of(p.b.type) >= 4 || promotes(p);
   if (is_one_round ? plan.tile_k != round_depth(p)
                    : plan.tile_k < round_depth(p) || !std::has_single_bit(static_cast<unsigned>(plan.tile_k)))
-    return "a stage is 128 bytes deep for fp8, f32 and f64, and else a power of two from 32 (64 for i8 and 4 bits)";
+    return "a stage is 128 bytes deep for fp8 and from f32 up, and else a power of two from 32 (64 for i8 and 4 bits)";
   if (plan.in_cluster != 0) return "the parts of K meet in scratch memory, not in a cluster";
   if (plan.stages < 2) return "the pipeline needs two stages or more";
   return one_tile_refusal(target, footprint(p, plan));

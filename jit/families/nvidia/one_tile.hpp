@@ -11,10 +11,10 @@ namespace gemmjit::nvidia {
 inline int widest(const Problem& p) { return std::max(size_of(p.a.type), size_of(p.b.type)); }
 
 // For `direct`: whether it splits f32 into bf16 terms, its instruction's k, and the rows that a warp takes.
-inline bool in_terms(const Problem& p) { return p.a.type == Type::f32; }
+inline bool in_terms(const Problem& p) { return part_of(p.a.type) == Type::f32; }
 
 inline int instruction_depth(const Problem& p) {
-  if (p.a.type == Type::f64) return 8;
+  if (part_of(p.a.type) == Type::f64) return 8;
   return p.a.type == Type::i8 ? 32 : 16;
 }
 

@@ -11,6 +11,10 @@ namespace {
 TensorMap map_of(std::optional<Role> operand, int element, Extent extent, int64_t pitch, int64_t matrix, int64_t batch,
                  const Swizzled& layout, int lines) {
   const auto size = [](int64_t value) { return static_cast<uint64_t>(value); };
+  if (element == 16) {  // as TMA_PARTS in templates/nvidia/load/pipeline.cuh has it
+    element /= 2;
+    extent.rows *= 2;
+  }
   return {.operand = operand,
           .element_bytes = element,
           .sizes = {size(extent.rows), size(extent.columns), size(matrix == 0 ? 1 : batch)},
@@ -145,7 +149,7 @@ std::string pipeline_definitions(const Problem& p, const Plan& plan, const Needs
   const std::vector<Role> maps = mapped(p, plan, block);
   std::string parameters;
   std::string addresses;
-  int narrowest = 8;
+  int narrowest = 16;
   for (const Role role : roles) {
     const bool has_map = std::ranges::count(maps, role) != 0;
     if (has_map) parameters += fmt::format(", const __grid_constant__ TensorMap {}", name_of(role));

@@ -29,7 +29,7 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
   std::vector<Plan> plans;
   constexpr int64_t short_k = 16;
   const int64_t k = typical_k(p);
-  const bool strict = p.a.type == Type::f32 && !prefers_terms(p, target);
+  const bool strict = part_of(p.a.type) == Type::f32 && !prefers_terms(p, target);
   if (!has_mma_sync(target) || is_quantised(p) || (k > short_k && !strict)) return plans;
   const auto add = [&](Shape s, int rows, int depth, int stages) {
     const Plan plan{.tile_m = std::max(rows, 4 * pieces_of(p)) * s.lanes_m,

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Number
 from typing import Any, Literal, TypeVar
 
 from . import _native
-from ._call import Auxiliary, Call, Output
+from ._call import Addend, Auxiliary, Call, Output
 from ._command import cached_kernels, warm
 from ._native import Error
 from ._quantised import Quantised, unpack
@@ -83,8 +84,10 @@ def matmul(
 def addmm(c: _Array, a: _Array, b: _Array, *, beta: Any = 1, alpha: Any = 1, **options: Any) -> Any:
     """Returns `alpha * (a @ b) + beta * c`, with `matmul`'s options. Either factor may be an array.
 
-    With the number 0 as beta, c is not read.
+    With the number 0 as beta, c is not read. Beside complex arrays the factors are numbers, real or complex.
     """
+    if "complex" in str(getattr(a, "dtype", "")):
+        return _complex_addmm(a, b, Addend(c, alpha, beta), **options)
     terms = []
     inputs: dict[str, Any] = {}
     for name, factor, term in (("alpha", alpha, "x"), ("beta", beta, "c")):
@@ -94,6 +97,14 @@ def addmm(c: _Array, a: _Array, b: _Array, *, beta: Any = 1, alpha: Any = 1, **o
         terms.append(term if number == 1 else f"{name} * {term}")
         inputs |= ({} if number == 1 else {name: factor}) | ({"c": c} if term == "c" else {})
     return matmul(a, b, epilogue=" + ".join(terms), **inputs, **options)
+
+
+def _complex_addmm(
+    a: Any, b: Any, addend: Addend, *, out: Any = None, precision: _Precision = "auto", batch_invariant: bool = False
+) -> Any:
+    if not (isinstance(addend.alpha, Number) and isinstance(addend.beta, Number)):
+        raise TypeError("beside complex arrays, alpha and beta must be numbers")
+    return _run(Call(a, b, None, False, None, precision, batch_invariant, out, addend=addend), None)
 
 
 def linear(

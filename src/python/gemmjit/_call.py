@@ -43,6 +43,14 @@ class Quantisation(NamedTuple):
     depth_b: int = 0
 
 
+class Addend(NamedTuple):
+    """What `addmm` adds to a complex product, which takes no epilogue."""
+
+    c: Any = None
+    alpha: complex = 1
+    beta: complex = 0
+
+
 NO_AUXILIARY = Auxiliary()
 OWN_OPERANDS = 4 + len(NO_AUXILIARY)  # those of a call that come before its epilogue's inputs
 
@@ -65,6 +73,7 @@ class Call:
     up: Any = None  # a separate gate's second weight
     aux: Auxiliary = NO_AUXILIARY
     quantisation: Quantisation = Quantisation()  # noqa: RUF009
+    addend: Addend | None = None
 
     def operands(self) -> list[Any]:
         """The arrays that it reads, with None for those that it lacks."""
@@ -76,7 +85,8 @@ class Call:
         aux = self.aux if self.aux is NO_AUXILIARY else Auxiliary(*operands[4:OWN_OPERANDS])
         inputs = dict(zip(self.inputs, operands[OWN_OPERANDS:], strict=True)) if self.inputs else {}
         options = self.linear, self.activation, self.precision, self.batch_invariant, self.out, self.out_dtype
-        return Call(a, b, bias, *options, self.epilogue, inputs, self.outputs, self.gate, up, aux, self.quantisation)
+        fused = self.epilogue, inputs, self.outputs, self.gate
+        return Call(a, b, bias, *options, *fused, up, aux, self.quantisation, self.addend)
 
     def reductions(self) -> tuple[str, ...]:
         """For each output "", "sum" or "amax". Raises the error of a bad epilogue."""

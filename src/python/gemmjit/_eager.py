@@ -29,6 +29,7 @@ launch = Framework(
     # What PyTorch's own compiler calls: the public ways take longer than a launch. A build for the CPU has neither.
     current_device=getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device),
     current_stream=getattr(torch._C, "_cuda_getCurrentRawStream", torch.cuda.current_stream),
+    is_conjugated=lambda x: x is not None and x.is_conj(),
 ).multiply
 
 

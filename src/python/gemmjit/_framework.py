@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ._call import NO_AUXILIARY, Call, Output
+from ._call import NO_AUXILIARY, Addend, Call, Output
 from ._native import Product
 
 
@@ -18,6 +18,7 @@ class Framework:
     current_device: Callable[[], int]
     on_device: Callable[[int], AbstractContextManager[Any]]
     current_stream: Callable[[int], int]
+    is_conjugated: Callable[[Any], bool] = lambda _: False  # so that its memory holds the conjugates of its values
 
     def multiply(self, call: Call) -> list[Any]:
         """Returns the result, and then the epilogue's outputs."""
@@ -29,6 +30,9 @@ class Framework:
         if unfit := product.unfit:
             call = call.with_operands([self.packed(x) if unfit >> i & 1 else x for i, x in enumerate(call.operands())])
             product = self._product(call)
+        is_complex = product.is_complex
+        if is_complex and self.is_conjugated(call.bias):
+            return self.multiply(replace(call, bias=call.bias * 1))
         out = call.out
         if out is None and call.out_dtype is None:
             out = self.empty(call.a, product.shape, product.dtype)
@@ -36,6 +40,8 @@ class Framework:
         else:
             out = self.empty(call.a, product.shape, call.out_dtype) if out is None else out
             result = self.capsule(out)
+        if is_complex:
+            self._set_complex(product, call, out)
         results = [out, *self._add_outputs(product, call)] if call.outputs else [out]
         stream = self.current_stream(device)
         product.run(result, stream, call.activation, call.epilogue, call.precision, call.batch_invariant)
@@ -52,6 +58,15 @@ class Framework:
             for name, x in call.inputs.items():
                 product.add_input(name, capsule(x))
         return product
+
+    def _set_complex(self, product: Product, call: Call, out: Any) -> None:
+        c, alpha, beta = call.addend or Addend()
+        if self.is_conjugated(out):
+            raise ValueError("out is a conjugated view")
+        product.set_complex(self.is_conjugated(call.a), self.is_conjugated(call.b), alpha, beta)
+        if beta != 0 and c is not out:
+            product.check_out(self.capsule(out))
+            out[...] = c
 
     def _add_outputs(self, product: Product, call: Call) -> list[Any]:
         shape, dtype = product.shape, product.dtype

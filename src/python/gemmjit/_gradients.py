@@ -76,6 +76,8 @@ def product_gradients(call: Call, grad: Tensor, needs_a: bool, needs_b: bool) ->
     def product(left: Tensor, right: Tensor) -> Tensor:
         return _eager.matmul(left, right, call.precision)
 
+    if grad.is_complex():
+        call = replace(call, a=call.a.conj(), b=call.b.conj())
     if call.aux.ends is not None:
         return _grouped_gradients(call, grad, needs_a, needs_b)
     a, b = call.a, call.b

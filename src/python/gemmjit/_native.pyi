@@ -35,6 +35,12 @@ class Product:
     def add_output(self, name: str, array: object, is_reduced: bool, /) -> None:
         """Once all inputs are added, and fit."""
 
+    def set_complex(self, conj_a: bool, conj_b: bool, alpha: complex, beta: complex, /) -> None:
+        """Whether a and b stand for their conjugates, and the factors of the product and of what `out` holds."""
+
+    def check_out(self, out: object, /) -> None: ...
+    @property
+    def is_complex(self) -> bool: ...
     @property
     def shape(self) -> tuple[int, ...]: ...
     @property

@@ -57,7 +57,7 @@ def product_dtype(call: Call) -> Any:
 
 
 def sum_dtype(dtype: Any) -> Any:
-    return dtype if dtype == torch.float64 else torch.float32
+    return dtype if dtype == torch.float64 or dtype.is_complex else torch.float32
 
 
 def fake_results(call: Call) -> list[Tensor]:

@@ -74,6 +74,8 @@ def _multiply(call: Call, is_fused: bool) -> list[Tensor]:
         settle(call, Tensor, _scalar, torch.cat)
         read = call.operands()
         written += [x for x in call.outputs.values() if not isinstance(x, Output)]
+    if call.addend and call.addend.beta != 0:
+        read.append(call.addend.c)
     if not (torch.compiler.is_compiling() or _needs_operator(read + written)):
         for x in written:
             torch.autograd.graph.increment_version(x)
@@ -81,6 +83,10 @@ def _multiply(call: Call, is_fused: bool) -> list[Tensor]:
     if written:
         what = "an output that is a tensor" if call.out is None else "out="
         raise ValueError(f"{what} cannot be used under autograd or torch.compile, or with a subclass of Tensor")
+    if call.addend:
+        (c, alpha, beta), call.addend = call.addend, None
+        product = alpha * _multiply(call, is_fused)[0]
+        return [product if beta == 0 else product + beta * c]
     if (is_fused or call.linear) and _eager.are_untraced(read):
         return _autograd.launch_directly(call)
     operators = torch.ops.gemmjit

@@ -54,8 +54,10 @@ class Fragment {
   }
 
   GEMMJIT_INLINE Type element(int r, int i) const {
-    if constexpr (S::BYTES == 8) {
-      return bit_cast<Type>(u64{word(r, i, 1)} << 32 | word(r, i));
+    if constexpr (PARTS_OF<Type> == 2) {
+      return conjugated<typename S::Operand>(Type{part(r, i, 0), part(r, i, 1)});
+    } else if constexpr (S::BYTES == 8) {
+      return part(r, i, 0);
     } else {
       return bit_cast<Type>(static_cast<Unsigned<S::BYTES>>(word(r, i) >> 8 * byte(r, i)));
     }
@@ -78,6 +80,14 @@ class Fragment {
 
  private:
   static GEMMJIT_INLINE constexpr int byte(int r, int i) { return (S::K_MAJOR ? i : r) % RUN * S::BYTES % 4; }
+
+  GEMMJIT_INLINE Real<Type> part(int r, int i, int which) const {
+    if constexpr (same<Type, c32>) {
+      return bit_cast<f32>(word(r, i, which));
+    } else {
+      return bit_cast<f64>(u64{word(r, i, 2 * which + 1)} << 32 | word(r, i, 2 * which));
+    }
+  }
 
   GEMMJIT_INLINE u32 word(int r, int i, int next = 0) const {
     const int along = S::K_MAJOR ? i : r;

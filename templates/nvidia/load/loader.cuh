@@ -25,11 +25,12 @@ GEMMJIT_INLINE void request_tile(const S& side, const TensorMap* map, const Work
 #pragma unroll
     for (int panel = 0; panel < Layout::PANELS; ++panel) {
       const u32 place = to + panel * Layout::PANEL_BYTES + line * Layout::SPAN;
+      const u32 along = (inner + panel * Layout::WIDTH) * TMA_PARTS;
       if constexpr (Staged<S>::SHARED) {
         tma_multicast<CLIPPED>((S::IS_A ? ALONG_N << own_m : ALONG_M << own_n * CLUSTER_M) << first_sharer(), place,
-                               map, barrier, inner + panel * Layout::WIDTH, outer, matrix);
+                               map, barrier, along, outer, matrix);
       } else {
-        tma_load<CLIPPED>(place, map, barrier, inner + panel * Layout::WIDTH, outer, matrix);
+        tma_load<CLIPPED>(place, map, barrier, along, outer, matrix);
       }
     }
   };

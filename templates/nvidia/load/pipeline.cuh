@@ -36,6 +36,9 @@ struct Lines {
   }
 };
 
+// TMA's elements have up to 8 bytes, so it takes a c64 for two.
+constexpr u32 TMA_PARTS = same<Acc, c64> ? 2 : 1;
+
 // One operand's part of a stage.
 template <class S>
 struct Staged {
@@ -51,9 +54,7 @@ struct Staged {
 
   // Of each piece. Y grows when it is split into terms.
   static constexpr u32 BYTES =
-      ceil_div(greater<u32>(Layout::BYTES, HAS_LOADER&& IN_TERMS&& same<S, Y> ? S::TILE* TILE_K * 2 * TERMS : 0),
-               1024) *
-      1024;
+      ceil_div(greater<u32>(Layout::BYTES, HAS_LOADER&& IN_TERMS&& same<S, Y> ? S::TILE * 64 * TERMS : 0), 1024) * 1024;
 
   // Whether TMA brings only the grains that a tile has.
   static constexpr bool BY_GRAINS = !S::IS_A && GRAIN < TILE_N;

@@ -1,6 +1,7 @@
-// A warp multiplies a stage of f32 by plain FMA, or of f64 on the tensor cores, which round as FMA does.
+// A warp multiplies a stage of f32 or c32 by plain FMA, or of f64 or c64 on the tensor cores, which round as FMA does.
 #pragma once
 
+#include "nvidia/load/neighbours.cuh"
 #include "nvidia/multiply/warp_mma.cuh"
 #include "nvidia/store/consumer.cuh"
 
@@ -20,13 +21,14 @@ GEMMJIT_INLINE void load_rows(T (&values)[2][4], u32 tile, u32 origin, u32 first
     if constexpr (!S::K_MAJOR) {
       const auto two =
           load_shared<Packet<Acc, 2>>(Layout::on_line(tile + eight * Layout::SPAN, origin + first, k + i, further));
-      values[0][i] = two.at[0];
-      values[1][i] = two.at[1];
-    } else if (i < 2) {
-      const auto four = load_shared<Packet<f32, 4>>(
-          Layout::at(tile, 0, origin + (i == 0 ? first : second), (eight + k) % Layout::WIDTH, further));
+      values[0][i] = conjugated<typename S::Operand>(two.at[0]);
+      values[1][i] = conjugated<typename S::Operand>(two.at[1]);
+    } else if (i < 8 / RUN) {
+      const int along = i / 2 * RUN;
+      const auto run = load_shared<Run>(
+          Layout::at(tile, 0, origin + (i % 2 == 0 ? first : second), (eight + k + along) % Layout::WIDTH, further));
 #pragma unroll
-      for (int j = 0; j < 4; ++j) values[i][j] = four.at[j];
+      for (int j = 0; j < RUN; ++j) values[i % 2][along + j] = conjugated<typename S::Operand>(run.at[j]);
     }
   }
 }
@@ -50,22 +52,12 @@ GEMMJIT_INLINE void multiply_by_fma(Sums& sums, const Stage& stage, int piece, u
           const int e = at / (2 * SLABS);
           const int row = e == 0 ? at : 4 * SLABS - 1 - at;  // there and back, so that each FMA reuses an operand
           Acc& sum = sums[sums_of(row / 2, piece) + 4 * j + row % 2 * 2 + e];
-          sum = multiply_add(x[row / 2][row % 2][i], y[e][i], sum);
+          const T of_x = x[row / 2][row % 2][i];
+          sum = IS_COMPLEX && SWAP ? multiply_add(y[e][i], of_x, sum) : multiply_add(of_x, y[e][i], sum);
         }
       }
     }
   }
-}
-
-// The instruction's k are any eight of the stage's sixteen, in any order, if X and Y agree. Lane t takes a pair of
-// neighbours, chosen so that neither layout of an operand has bank conflicts.
-GEMMJIT_INLINE u32 k_of_pair(u32 t, u32 pair) { return (4 * t + (t & 2)) ^ 2 * pair; }
-
-template <class S>
-GEMMJIT_INLINE Packet<Acc, 2> load_two(u32 tile, u32 row, int further, u32 k) {
-  using Layout = typename Staged<S>::Layout;
-  if constexpr (S::K_MAJOR) return load_shared<Packet<Acc, 2>>(Layout::at(tile, k, row, 0, further));
-  return {load_shared<Acc>(Layout::at(tile, row, k, further)), load_shared<Acc>(Layout::at(tile, row, k + 1, further))};
 }
 
 template <class T>
@@ -84,7 +76,7 @@ GEMMJIT_INLINE void load_slabs(T (&x)[SLABS][4], u32 tile, u32 consumer, u32 k) 
   for (int i = 0; i < 2 * SLABS; ++i) {
     const u32 row = x_origin(consumer) + lane_x(PAIRED_ROWS ? 0 : i % 2);
     const auto two = PAIRED_ROWS ? load_shared<Packet<T, 2>>(Staged<X>::Layout::at(tile, row, k + i % 2, i / 2 * 64))
-                                 : load_two<X>(tile, row, i / 2 * 64, k);
+                                 : load_two<X, T>(tile, row, i / 2 * 64, k);
     x[i / 2][PAIRED_ROWS ? i % 2 * 2 : i % 2] = two.at[0];
     x[i / 2][PAIRED_ROWS ? i % 2 * 2 + 1 : i % 2 + 2] = two.at[1];
   }
@@ -96,7 +88,7 @@ GEMMJIT_INLINE void multiply_by_mma(Sums& sums, const Stage& stage, int piece, u
   load_slabs(x, stage.tile<X>(piece), consumer, k);
 #pragma unroll
   for (int j = 0; j < WIDE / 8; ++j) {
-    const Packet<Acc, 2> y = load_two<Y>(stage.tile<Y>(piece), y_origin(consumer) + threadIdx.x % 32 / 4, j * 8, k);
+    const Packet<T, 2> y = load_two<Y, T>(stage.tile<Y>(piece), y_origin(consumer) + threadIdx.x % 32 / 4, j * 8, k);
 #pragma unroll
     for (int slab = 0; slab < SLABS; ++slab) mma<T>(&sums[sums_of(slab, piece) + 4 * j], x[slab], y.at);
   }
@@ -105,9 +97,9 @@ GEMMJIT_INLINE void multiply_by_mma(Sums& sums, const Stage& stage, int piece, u
 // `left` counts the k from this stage's first on.
 template <class T>
 GEMMJIT_INLINE void multiply_plainly(Sums& sums, const Stage& stage, u32 consumer, u32 left) {
-  if constexpr (same<T, f64>) {
+  if constexpr (same<Real<T>, f64>) {
 #pragma unroll
-    for (int i = 0; i < 2 * PIECES; ++i)
+    for (int i = 0; i < TILE_K / 8 * PIECES; ++i)
       multiply_by_mma<T>(sums, stage, i % PIECES, consumer, k_of_pair(threadIdx.x % 4, i / PIECES));
   } else {
     const u32 depth = ragged<K, TILE_K> ? lesser<u32>(TILE_K, left) : TILE_K;

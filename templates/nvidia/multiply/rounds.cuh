@@ -19,7 +19,7 @@ class Rounds {
   static constexpr int SLICES = PROMOTES && EIGHT_BIT ? 4 : PROMOTES || WIDENS || WIDE == 8 ? 2 : 1;
   static constexpr int COPIES = IN_TERMS ? TERMS : 1;
   static constexpr int FRAGMENTS = SLABS * SideX::COUNT;
-  static constexpr int ROUNDS = TILE_K / (SLICES * DEPTH);
+  static constexpr int ROUNDS = ceil_div(TILE_K, SLICES* DEPTH);
   static constexpr int EIGHTS = SLICES == 1 ? 2 : 1;  // of Y's rows in a part
   static constexpr int IN_ROUND = SideY::COUNT * WIDE / (8 * EIGHTS);
   static constexpr int PARTS = ROUNDS * IN_ROUND;
@@ -123,6 +123,26 @@ class Rounds {
     }
   }
 
+  // The slices are the parts.
+  static GEMMJIT_INLINE void add_products(c32* four, const OfX& x, const OfY& y, int /*eight*/,
+                                          const f32 (&/*by_row*/)[2], const f32 (&/*by_column*/)[2]) {
+    c32 part[4] = {};
+#pragma unroll
+    for (int i = 0; i < PRODUCTS; ++i) {
+      const auto& of_x = x[x_term(i) % COPIES];
+      const auto& of_y = y[y_term(i) % COPIES];
+      Complex<u32> rows[4], columns[2];
+#pragma unroll
+      for (int j = 0; j < 4; ++j) {
+        rows[j] = {of_x[0][j], of_x[1][j]};
+        columns[j / 2] = {of_y[0][j / 2], of_y[1][j / 2]};
+      }
+      mma<bf16>(part, rows, columns);
+    }
+#pragma unroll
+    for (int i = 0; i < 4; ++i) four[i] += part[i];
+  }
+
   GEMMJIT_INLINE void load_x(OfX& x, int fragment, u32 tile, u32 step, int k) {
     using Layout = typename Staged<SideX>::Layout;
     const u32 lane = threadIdx.x % 32;
@@ -149,6 +169,7 @@ class Rounds {
     constexpr int EIGHTH = 16 / SideY::BYTES;  // of a line
     const u32 lane = threadIdx.x % 32;
     const u32 first = consumer_.first_y() + lane / (32 / EIGHTS) * 8;
+    if constexpr (same<Type, c32>) return load_complex_terms<SideY>(y, tile, first, further);
     const u32 along = lane % (32 / EIGHTS);
     constexpr int LOADS = IN_TERMS ? 2 : EIGHTS * SLICES / 2;
     u32 words[LOADS][4];

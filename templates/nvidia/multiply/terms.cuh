@@ -25,6 +25,11 @@ GEMMJIT_INLINE void split_pair(f32 low, f32 high, u32& first, u32& second, u32& 
   third = __byte_perm(bit_cast<u32>(low), bit_cast<u32>(high), 0x7632);
 }
 
+GEMMJIT_INLINE void split_pair(c32 low, c32 high, Complex<u32>& first, Complex<u32>& second, Complex<u32>& third) {
+  split_pair(low.re, high.re, first.re, second.re, third.re);
+  split_pair(low.im, high.im, first.im, second.im, third.im);
+}
+
 // The six largest of the nine products of terms. Tensor cores truncate their running sum, so the small ones go first.
 // The order is one of A's and B's terms, so that swapping the sides changes no bit.
 constexpr int PRODUCTS = 6;
@@ -40,13 +45,15 @@ GEMMJIT_INLINE constexpr int y_term(int product) { return term_of(SWAP != 0, pro
 template <int XS, int YS, int REGISTERS, class Rows>
 class TermSums {
   // They are computed a patch at a time, as large as the registers allow while the sums wait in local memory.
-  static constexpr int PATCH_X = REGISTERS >= 200 ? lesser(XS, 2) : 1;
+  static constexpr int PATCH_X = REGISTERS >= 200 && !IS_COMPLEX ? lesser(XS, 2) : 1;
   static constexpr int DEPTH = lesser(TILE_K / 4, REGISTERS >= 152 ? 8 : 4);
-  static constexpr int FITTING_Y = (REGISTERS - 88 - 2 * PATCH_X * DEPTH) / (8 * PATCH_X + DEPTH + 2);
+  static constexpr int FITTING_Y = ((REGISTERS - 88) / PARTS_OF<Acc> - 2 * PATCH_X * DEPTH) / (8 * PATCH_X + DEPTH + 2);
   static constexpr int PATCH_Y = ceil_div(YS, ceil_div(YS, greater(lesser(FITTING_Y, 6), 1)));
   template <class S>
   using Line = Fragment<S, 1, 8, 1, DEPTH, 4>;
-  using Four = Packet<f32, 4>;
+  using Single = InParts<f32>;
+  using Double = InParts<f64>;
+  using Four = Packet<Single, 4>;
   // NVRTC would let a bare array share its place with others of its type, which would then be in local memory too.
   template <int COUNT>
   struct Local {
@@ -66,7 +73,7 @@ class TermSums {
 #pragma unroll
     for (int i = 0; i < XS * YS * 4; ++i) {
       auto& sum = sums[i / (YS * 4) * pitch + i % (YS * 4)];
-      if (is_inside(i / (YS * 4), i / 4 % YS, i % 4)) probes[i % 4] = multiply_add(sum, 0.0F, probes[i % 4]);
+      if (is_inside(i / (YS * 4), i / 4 % YS, i % 4)) probes[i % 4] = probed(sum, probes[i % 4]);
       sum *= 1 / (TERM_SCALE * TERM_SCALE);
     }
     if (!__any_sync(~0U, (probes[0] + probes[1]) + (probes[2] + probes[3]) != 0)) return;
@@ -99,6 +106,11 @@ class TermSums {
   }
 
   static GEMMJIT_INLINE bool is_finite(f32 x) { return fabsf(x) <= 0x1.fffffep127F; }
+  static GEMMJIT_INLINE bool is_finite(c32 x) { return is_finite(x.re) && is_finite(x.im); }
+
+  // A probe stays 0 as long as all that it has seen is finite.
+  static GEMMJIT_INLINE f32 probed(f32 x, f32 probe) { return multiply_add(x, 0.0F, probe); }
+  static GEMMJIT_INLINE f32 probed(c32 x, f32 probe) { return probed(x.im, probed(x.re, probe)); }
 
   GEMMJIT_INLINE void mend(Four* parked, int first_x, int first_y) const {
     bool is_needed = false;
@@ -112,7 +124,7 @@ class TermSums {
     }
     if (!__any_sync(~0U, is_needed)) return;
 
-    f64 exact[PATCH_X * PATCH_Y][4] = {};
+    Double exact[PATCH_X * PATCH_Y][4] = {};
     constexpr u32 IN_STEP = TILE_K / (4 * DEPTH);
 #pragma unroll 1
     for (u32 i = 0; work_.steps.begin + i / IN_STEP * stride_ < work_.steps.end; ++i) {
@@ -122,8 +134,8 @@ class TermSums {
     Four* const fresh = local.at;
 #pragma unroll
     for (int tile = 0; tile < PATCH_X * PATCH_Y; ++tile) {
-      const f64* four = exact[tile];
-      store_local(&fresh[tile], {f32(four[0]), f32(four[1]), f32(four[2]), f32(four[3])});
+      const Double* four = exact[tile];
+      store_local(&fresh[tile], {Single(four[0]), Single(four[1]), Single(four[2]), Single(four[3])});
     }
     // Unrolled, its loads would be moved above the loop over k, where no registers are to spare.
 #pragma unroll 1
@@ -137,7 +149,7 @@ class TermSums {
     }
   }
 
-  GEMMJIT_INLINE void multiply(f64 (&exact)[PATCH_X * PATCH_Y][4], int first_x, int first_y, u32 k) const {
+  GEMMJIT_INLINE void multiply(Double (&exact)[PATCH_X * PATCH_Y][4], int first_x, int first_y, u32 k) const {
     const u32 g = thread_ % 32 / 4;
     k += Line<X>::depth(0, thread_ % 4);
     Line<X> lines_x[2 * PATCH_X];
@@ -151,10 +163,10 @@ class TermSums {
 #pragma unroll
       for (int tile = 0; tile < PATCH_X * PATCH_Y; ++tile) {
         const Line<X>* two = &lines_x[tile / PATCH_Y * 2];
-        const f64 x[4] = {widen(two[0].element(0, i)), widen(two[1].element(0, i)), widen(two[0].element(0, i + 1)),
-                          widen(two[1].element(0, i + 1))};
-        const f64 y[2] = {widen(lines_y[tile % PATCH_Y].element(0, i)),
-                          widen(lines_y[tile % PATCH_Y].element(0, i + 1))};
+        const Double x[4] = {widen(two[0].element(0, i)), widen(two[1].element(0, i)), widen(two[0].element(0, i + 1)),
+                             widen(two[1].element(0, i + 1))};
+        const Double y[2] = {widen(lines_y[tile % PATCH_Y].element(0, i)),
+                             widen(lines_y[tile % PATCH_Y].element(0, i + 1))};
         mma<f64>(exact[tile], x, y);
       }
     }

@@ -2,6 +2,7 @@
 // row g of Y in y[0] and y[1]; and, at index 2h + e of the sums, row g + 8h of X by row 2t + e of Y.
 #pragma once
 
+#include "common/complex.cuh"
 #include "nvidia/multiply/pairs.cuh"
 
 namespace gemmjit::kernel {
@@ -48,6 +49,25 @@ GEMMJIT_INLINE void mma(Sum* sums, const Register* x, const Register* y) {
       mma<f16>(sums, wide_x, wide_y);
     }
   }
+}
+
+GEMMJIT_INLINE f64 negated(f64 x) { return -x; }
+GEMMJIT_INLINE u32 negated(u32 pair) { return pair ^ 0x80008000; }  // of bf16
+
+// A complex product from four real ones, in the order that multiply_add has.
+template <class T, class Sum, class Register>
+GEMMJIT_INLINE void mma(Complex<Sum>* sums, const Complex<Register>* x, const Complex<Register>* y) {
+  Sum re[4] = {sums[0].re, sums[1].re, sums[2].re, sums[3].re};
+  Sum im[4] = {sums[0].im, sums[1].im, sums[2].im, sums[3].im};
+  const Register of_x[2][4] = {{x[0].re, x[1].re, x[2].re, x[3].re}, {x[0].im, x[1].im, x[2].im, x[3].im}};
+  const Register of_y[2][2] = {{y[0].re, y[1].re}, {y[0].im, y[1].im}};
+  const Register opposite[4] = {negated(x[0].im), negated(x[1].im), negated(x[2].im), negated(x[3].im)};
+  mma<Real<T>>(re, of_x[0], of_y[0]);
+  mma<Real<T>>(im, of_x[SWAP], of_y[1 - SWAP]);
+  mma<Real<T>>(re, opposite, of_y[1]);
+  mma<Real<T>>(im, of_x[1 - SWAP], of_y[SWAP]);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) sums[i] = {re[i], im[i]};
 }
 
 }  // namespace gemmjit::kernel

@@ -10,9 +10,10 @@ template <class T, int WIDTH_Y>
 struct Chunk : Swizzled<sizeof(T), SWAP ? WIDTH_Y : 64, SWAP ? 64 : WIDTH_Y> {
   static constexpr int PAIRS = WIDTH_Y / 4;  // of a lane, in the order of its sums
   static constexpr bool BY_MATRICES = sizeof(T) == 2 && !PAIRED_ROWS && PAIRS % 4 == 0;
+  static constexpr bool BY_PAIRS = SWAP && sizeof(T) < 16;
 
   static GEMMJIT_INLINE void write_pair(u32 buffer, int i, Packet<T, 2> pair) {
-    if constexpr (SWAP) {
+    if constexpr (BY_PAIRS) {
       store_shared(element(buffer, i, 0), pair);
     } else {
       store_shared(element(buffer, i, 0), pair.at[0]);
@@ -41,7 +42,7 @@ struct Chunk : Swizzled<sizeof(T), SWAP ? WIDTH_Y : 64, SWAP ? 64 : WIDTH_Y> {
       if constexpr (BY_MATRICES) {
         if (i % 4 == 0 || at == 0) load_matrices<!SWAP>(words, matrix_row(buffer, i / 4 * 4));
         pairs[at] = words[i % 4];
-      } else if constexpr (SWAP) {
+      } else if constexpr (BY_PAIRS) {
         pairs[at] = load_shared<Pair<T>>(element(buffer, i, 0));
       } else {
         pairs[at] = bit_cast<Pair<T>>(
@@ -55,7 +56,7 @@ struct Chunk : Swizzled<sizeof(T), SWAP ? WIDTH_Y : 64, SWAP ? 64 : WIDTH_Y> {
   static GEMMJIT_INLINE void for_each_panel(u32 buffer, const Work& work, u32 x, u32 y, Move move) {
 #pragma unroll
     for (int panel = 0; panel < Chunk::PANELS; ++panel) {
-      move(buffer + panel * Chunk::PANEL_BYTES, work.row + (SWAP ? y : x) + panel * Chunk::WIDTH,
+      move(buffer + panel * Chunk::PANEL_BYTES, (work.row + (SWAP ? y : x) + panel * Chunk::WIDTH) * TMA_PARTS,
            work.column + (SWAP ? x : y));
     }
   }
@@ -64,7 +65,7 @@ struct Chunk : Swizzled<sizeof(T), SWAP ? WIDTH_Y : 64, SWAP ? 64 : WIDTH_Y> {
   static GEMMJIT_INLINE u32 element(u32 buffer, int pair, int e) {
     const int h = pair % 2;
     const int y = pair / 2 * 8;
-    return SWAP ? Chunk::at(buffer, lane_y(0), lane_x(PAIRED_ROWS ? h : 0), y, PAIRED_ROWS ? 0 : 8 * h)
+    return SWAP ? Chunk::at(buffer, lane_y(e), lane_x(PAIRED_ROWS ? h : 0), y, PAIRED_ROWS ? 0 : 8 * h)
                 : Chunk::at(buffer, lane_x(h), lane_y(e), 0, y);
   }
 

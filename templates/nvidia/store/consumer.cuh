@@ -20,7 +20,7 @@ GEMMJIT_INLINE constexpr int sums_of(int slab, int piece) { return (slab * PIECE
 
 // Where X is loaded across its rows, in fp8, in 4 bits or for plain FMA, a lane holds neighbours instead: 16w + 2g + h.
 // With AWQ's order of rows, two warps share each word.
-constexpr bool PAIRED_ROWS = !Staged<X>::K_MAJOR && X::BYTES != 2 && !IN_TERMS && !IN_TF32;
+constexpr bool PAIRED_ROWS = !Staged<X>::K_MAJOR && X::BYTES != 2 && X::BYTES != 16 && !IN_TERMS && !IN_TF32;
 constexpr int ROW_STEP = FORMAT == WeightFormat::awq ? 2 : PAIRED_ROWS ? 1 : 8;
 
 GEMMJIT_INLINE u32 x_origin(u32 consumer) { return (Y::WAVES == 1 ? consumer : consumer % X::WAVES) * SLABS * 64; }

@@ -25,7 +25,7 @@ namespace {
 
 using namespace dropin;
 
-enum { op_n = 111, op_t = 112, op_c = 113, f32_r = 151, f32_c = 154, bf16_r = 168 };
+enum { op_n = 111, op_t = 112, op_c = 113, f32_r = 151, f16_c = 153, f32_c = 154, bf16_r = 168 };
 enum { r_32f = 0, r_16bf = 14, r_8f_e4m3_fnuz = 1000, compute_32f = 2, compute_32f_pedantic = 3, compute_as_f16 = 4 };
 
 void* const handle = &fake_blas;
@@ -145,6 +145,30 @@ TEST_SUITE("wait") {
     CHECK(std::string(fake_blas.called).empty());
   }
 
+  TEST_CASE("complex GEMMs: typed, of any types, and through Lt") {
+    constexpr int c_32f = 4;
+    const auto check = [](const auto& call) {
+      check_typed(rig(), complex_numbers<float>, complex_result<float>, {call});
+    };
+    check([](auto alpha, auto a, auto b, auto beta, auto c) {
+      return rocblas_cgemm(handle, op_c, op_n, 1, 1, 1, alpha, a, 1, b, 1, beta, c, 1);
+    });
+    check([](auto alpha, auto a, auto b, auto beta, auto c) {
+      return rocblas_gemm_ex(handle, op_c, op_n, 1, 1, 1, alpha, a, f32_c, 1, b, f32_c, 1, beta, c, f32_c, 1, c, f32_c,
+                             1, f32_c, 0, 0, 0);
+    });
+    check([&](auto alpha, auto a, auto b, auto beta, auto c) {
+      void* product = nullptr;
+      void* layout = nullptr;
+      const int conjugate = op_c;
+      hipblasLtMatmulDescCreate(&product, compute_32f, c_32f);
+      hipblasLtMatmulDescSetAttribute(product, LtCall::trans_a, &conjugate, sizeof conjugate);
+      hipblasLtMatrixLayoutCreate(&layout, c_32f, 1, 1, 1);
+      return hipblasLtMatmul(handle, product, alpha, a, layout, b, layout, beta, c, layout, c, layout, nullptr, nullptr,
+                             0, nullptr);
+    });
+  }
+
   TEST_CASE("rocBLAS's gemm_ex, with D apart from C") {
     Scaled one(rig(), padded, false);
     const auto plain = [&](int type, int algorithm, unsigned flags, int lda = 44) {
@@ -154,7 +178,7 @@ TEST_SUITE("wait") {
       };
     };
     one.check(plain(f32_r, 0, 0));
-    CHECK(outcome_of(plain(f32_c, 0, 0)) == Outcome::types);
+    CHECK(outcome_of(plain(f16_c, 0, 0)) == Outcome::types);
     CHECK(outcome_of(plain(f32_r, 1, 0)) == Outcome::setting);
     CHECK(outcome_of(plain(f32_r, 0, 4)) == Outcome::setting);
     CHECK(outcome_of(plain(f32_r, 0, 0, 39)) == Outcome::empty_or_invalid);

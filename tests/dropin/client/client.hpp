@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <complex>
 
 #include "rig/rig.hpp"
 #include "src/dropin/tally.hpp"
@@ -88,11 +89,12 @@ class Arrays {
 // A 1 by 1 by 1 product in a type that Gemm lacks, with 2, -3, 4, 5 and 1 in `numbers`, and 37 in `expected`.
 template <typename T>
 void check_typed(Rig& rig, const std::array<T, 5>& numbers, T expected,
-                 const std::function<int(const T* alpha, const T* a, const T* b, const T* beta, T* c)>& call) {
+                 const std::function<int(const T* alpha, const T* a, const T* b, const T* beta, T* c)>& call,
+                 Outcome outcome = Outcome::served) {
   const Owned memory = rig.device().allocate(3 * 32 * sizeof(T));
   const auto at = [&](int index) { return static_cast<T*>(memory.get()) + index * 32; };
   for (int index = 0; index < 3; ++index) rig.device().upload(at(index), &numbers[2 + index], sizeof(T), nullptr);
-  CHECK(outcome_of([&] { return call(&numbers[0], at(0), at(1), &numbers[1], at(2)); }) == Outcome::served);
+  CHECK(outcome_of([&] { return call(&numbers[0], at(0), at(1), &numbers[1], at(2)); }) == outcome);
   T found{};
   rig.device().download(&found, at(2), sizeof found, nullptr);
   CHECK(found == expected);
@@ -101,5 +103,11 @@ void check_typed(Rig& rig, const std::array<T, 5>& numbers, T expected,
 constexpr std::array<uint16_t, 5> half_numbers{0x4000, 0xc200, 0x4400, 0x4500, 0x3c00};
 constexpr uint16_t half_37 = 0x50a0;
 constexpr std::array<double, 5> double_numbers{2, -3, 4, 5, 1};
+
+// With A conjugated: 2i (1 - 2i) (3 + i) + (1 - i) (2 + i).
+template <typename T>
+alignas(16) constexpr std::array<std::complex<T>, 5> complex_numbers{{{0, 2}, {1, -1}, {1, 2}, {3, 1}, {2, 1}}};
+template <typename T>
+constexpr std::complex<T> complex_result{13, 9};
 
 }  // namespace gemmjit::testing

@@ -149,6 +149,34 @@ TEST_CASE_FIXTURE(Blas, "cuBLAS's GEMMs of any types") {
   many.check(batch, usual);
 }
 
+TEST_CASE_FIXTURE(Blas, "complex GEMMs: typed, of any types, and through Lt") {
+  constexpr cublasOperation_t op_c = CUBLAS_OP_C;
+  const auto check = [&](const auto& call) {
+    check_typed(*rig, complex_numbers<double>, complex_result<double>, {call}, usual);
+  };
+  check([&](auto alpha, auto a, auto b, auto beta, auto c) {
+    const auto own = [](const void* x) { return static_cast<const cuDoubleComplex*>(x); };
+    return cublasZgemm(handle, op_c, op_n, 1, 1, 1, own(alpha), own(a), 1, own(b), 1, own(beta),
+                       reinterpret_cast<cuDoubleComplex*>(c), 1);
+  });
+  check([&](auto alpha, auto a, auto b, auto beta, auto c) {
+    return cublasGemmEx(handle, op_c, op_n, 1, 1, 1, alpha, a, CUDA_C_64F, 1, b, CUDA_C_64F, 1, beta, c, CUDA_C_64F, 1,
+                        CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT);
+  });
+  check([&](auto alpha, auto a, auto b, auto beta, auto c) {
+    cublasLtMatmulDesc_t product = nullptr;
+    cublasLtMatrixLayout_t layout = nullptr;
+    cublasLtMatmulDescCreate(&product, CUBLAS_COMPUTE_64F, CUDA_C_64F);
+    cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_TRANSA, &op_c, 4);
+    cublasLtMatrixLayoutCreate(&layout, CUDA_C_64F, 1, 1, 1);
+    const int status = cublasLtMatmul(reinterpret_cast<cublasLtHandle_t>(handle), product, alpha, a, layout, b, layout,
+                                      beta, c, layout, c, layout, nullptr, nullptr, 0, nullptr);
+    cublasLtMatmulDescDestroy(product);
+    cublasLtMatrixLayoutDestroy(layout);
+    return status;
+  });
+}
+
 TEST_CASE_FIXTURE(Blas, "batches as arrays of pointers") {
   Scaled typed(*rig, in_batch(padded));
   const Arrays x(*rig, typed);

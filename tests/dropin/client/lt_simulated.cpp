@@ -65,7 +65,7 @@ void check_what_both_pass_on(Vendor vendor, Type fp8) {
   CHECK(reason(vendor, {.epilogue = "GELU_AUX"}, aux, 0) == Outcome::empty_or_invalid);
   CHECK(reason(vendor, {.epilogue = "GELU_AUX"}, aux_ld, 0) == Outcome::empty_or_invalid);
   CHECK(reason(vendor, {.epilogue = "GELU_AUX"}, aux_ld, 40) == Outcome::empty_or_invalid);
-  CHECK(reason(vendor, {.epilogue = "GELU_AUX"}, aux_type, 4) == Outcome::types);  // complex
+  CHECK(reason(vendor, {.epilogue = "GELU_AUX"}, aux_type, 6) == Outcome::types);  // complex f16
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ TEST_CASE("fused cases: each is right, in place too") {
     const Plan plan = parse_plan(line.plan);
     Simulated gpu(shrunk(parse_target("h100"), plan));
     gpu.check(nth(line.range, 0), plan, exact_form, {line.alpha, 0, true});
-    if (line.beta != 0) gpu.check(nth(line.range, 0), plan, exact_form, {line.alpha, line.beta, true});
+    if (line.beta != 0.0) gpu.check(nth(line.range, 0), plan, exact_form, {line.alpha, line.beta, true});
   }
 }
 

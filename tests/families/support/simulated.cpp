@@ -36,8 +36,8 @@ std::string Simulated::failure(const Problem& problem, std::span<const Prepared>
 
 void Simulated::check(const Problem& problem, const Plan& plan, std::span<const Form> in_forms, const Call& call,
                       std::span<const Data> data) {
-  std::string line =
-      fmt::format("{} alpha={} beta={} plan={}", to_string(problem), call.alpha, call.beta, to_string(plan));
+  std::string line = fmt::format("{} alpha={} beta={} plan={}", to_string(problem), to_string(call.alpha),
+                                 to_string(call.beta), to_string(plan));
   if (is_routed(problem)) line += fmt::format(" routing={}", name_of(call.routing));
   INFO(fmt::format("--target {} -e {}", to_string(target()), shell_word(line)));
   std::vector<Prepared> kernels;

@@ -105,8 +105,8 @@ TEST_CASE("bits: the simulator and the GPU agree on small integers, over every f
                                                                 : "";
     CHECK_MESSAGE(failure.empty(),
                   fmt::format("--target {} --form {} -e '{} alpha={} beta={} plan={}'\n{}", to_string(kernel.target),
-                              name_of(kernel.form), to_string(kernel.problem), call.alpha, call.beta,
-                              to_string(kernel.plan), failure));
+                              name_of(kernel.form), to_string(kernel.problem), to_string(call.alpha),
+                              to_string(call.beta), to_string(kernel.plan), failure));
     agreed[kernel.plan.family->name] += failure.empty() ? 1 : 0;
   }
   for (const auto& [family, count] : agreed) fmt::print("{} problems of {} gave the same bits\n", count, family);

@@ -86,7 +86,8 @@ struct Output {
   }
 };
 
-// All of the product, or its gate's or its up's rows, up to the activation. Matrices without data are not used.
+// All of the product, its gate's or its up's rows, or its real or imaginary parts, up to the activation. Matrices
+// without data are not used.
 struct Product {
   Matrix c, bias, scale_a, scale_b;
   const Sum* sums;
@@ -95,27 +96,36 @@ struct Product {
 // Judges the matrices, and gathers the reductions' totals.
 struct Compare {
   Format sum_format;
-  double alpha, beta;
+  double alpha, beta, alpha_imag, beta_imag;
   double sum_error;       // what is allowed, as shares of the sum's magnitude,
   double epilogue_error;  // and of each term that is added to it
   int product_count, input_count, step_count, output_count;
   Product products[2];
   Matrix inputs[most_extras];
   const Step* steps;
-  Output outputs[1 + most_extras];  // D's is the first
+  Output outputs[1 + most_extras];  // D's is the first, and its imaginary parts' the second
   Sample sample;
 
   GEMMJIT_HELPER i64 items() const { return volume(sample.periodic ? sample.box.size : sample.count); }
 
-  GEMMJIT_HELPER Expected before_activation(const Product& of, const Point& p, i64 index) const {
+  // Each part of a complex element also has terms from the other.
+  GEMMJIT_HELPER Expected before_activation(int which, const Point& p, i64 index) const {
+    const Expected own = terms(products[which], alpha, beta, true, p, index);
+    if (alpha_imag == 0 && beta_imag == 0) return own;
+    const Expected other = terms(products[1 - which], alpha_imag, beta_imag, false, p, index);
+    return {which == 0 ? own.value - other.value : own.value + other.value, own.allowed + other.allowed};
+  }
+
+  GEMMJIT_HELPER Expected terms(const Product& of, double of_sum, double of_c, bool is_own, const Point& p,
+                                i64 index) const {
     const auto value = [&](const Matrix& x, double otherwise) {
       return x.data != nullptr ? x.value(x.offset(p)) : otherwise;
     };
-    const Sum& sum = of.sums[index];
-    const double factor = alpha * value(of.scale_a, 1) * value(of.scale_b, 1);
+    const Sum sum = is_own || of_sum != 0 ? of.sums[index] : Sum{};
+    const double factor = of_sum * value(of.scale_a, 1) * value(of.scale_b, 1);
     const double product = factor * sum.value;
-    const double addend = beta != 0 ? beta * value(of.c, 0) : 0;
-    const double shift = value(of.bias, 0);
+    const double addend = of_c != 0 ? of_c * value(of.c, 0) : 0;
+    const double shift = is_own ? value(of.bias, 0) : 0;
     return {product + addend + shift, fabs(factor) * (sum_error * sum.magnitude + sum.slack) +
                                           epilogue_error * (fabs(product) + fabs(addend) + fabs(shift))};
   }
@@ -126,7 +136,7 @@ struct Compare {
 
   GEMMJIT_HELPER void evaluate(const Point& p, i64 index, Interval* values) const {
     for (int i = 0; i < product_count; ++i) {
-      values[i] = Interval::around(before_activation(products[i], p, index), sum_format);
+      values[i] = Interval::around(before_activation(i, p, index), sum_format);
     }
     for (int i = 0; i < input_count; ++i) {
       values[first_input + i] = Interval::around({inputs[i].value(inputs[i].offset(p)), 0}, sum_format);
@@ -171,7 +181,7 @@ struct Compare {
           continue;
         }
         const double error = outputs[o].judge(p, right);
-        if (o != 0) continue;
+        if (outputs[o].tally != outputs[0].tally) continue;
         error_squares += error * error;
         if (is_finite(right.value)) reference_squares += right.value * right.value;
       }

@@ -29,6 +29,7 @@ struct Factor {
   i64 block_lines = 1, block_depth = 1, blocks = 1;
   Format narrow{};       // the 16-bit type that scaled values may be rounded to, if there is one
   bool flushes = false;  // whether its subnormals may count as zero
+  bool is_conjugated = false;
 
   static GEMMJIT_HELPER int nibble(u64 word, i64 place) { return static_cast<int>(word >> 4 * place) & 15; }
 
@@ -66,7 +67,7 @@ struct Factor {
       column = index[column];
       if (column < 0 || column >= stored_columns) return 0;
     }
-    return matrix.value(start + column * matrix.ld + (k_contiguous ? k : line));
+    return matrix.value(start + column * matrix.ld + (k_contiguous ? k : line) * matrix.parts);
   }
 
   GEMMJIT_HELPER Element at(i64 line, i64 k, i64 batch, i64 start) const {

@@ -91,16 +91,17 @@ struct Shuffle {
   GEMMJIT_HELPER i64 offset(i64 matrix) const { return static_cast<i64>(mix(seed, matrix) % offsets); }
 };
 
-// Column-major, as stored.
+// Column-major, as stored. Of a complex one it is the real parts, and each imaginary part follows its own.
 struct Matrix {
   char* data;
   Format format;
   i64 ld, stride;
   i64 step = 1;  // from one row to the next
   Shuffle shuffle{};
+  int parts = 1;
 
   GEMMJIT_HELPER i64 start(i64 matrix) const {
-    return shuffle.count == 0 ? matrix * stride : shuffle.slot(matrix) * stride + shuffle.offset(matrix);
+    return shuffle.count == 0 ? matrix * stride : shuffle.slot(matrix) * stride + shuffle.offset(matrix) * parts;
   }
 
   GEMMJIT_HELPER i64 offset(const Point& p) const { return start(p.batch) + p.column * ld + p.row * step; }

@@ -50,6 +50,7 @@ struct Reference {
   const Range* range_of_group;  // with a ragged k
   Sample sample;
   Sum* sums;
+  int part = 0;  // 1: the imaginary parts of a complex product
 
   GEMMJIT_HELPER i64 items() const { return volume(sample.count); }
 
@@ -61,15 +62,19 @@ struct Reference {
       const i64 start_a = a.matrix.start(p.batch);
       const i64 start_b = b.matrix.start(p.batch);
       Sum sum{0, 0, 0};
-      for (i64 l = range.begin; l < range.end; ++l) {
-        const Element x = a.at(p.row, l, p.batch, start_a);
-        const Element y = b.at(p.column, l, p.batch, start_b);
-        const double product = x.value * y.value;
-        sum.value += product;
-        sum.magnitude += fabs(product);
-        if (!is_scaled) continue;
-        sum.slack += x.slack * fabs(y.value) + y.slack * fabs(x.value);
-        if (product != 0 && fabs(product) < 0x1p-100) sum.slack += 0x1p-148;
+      for (int of_a = 0; of_a < a.matrix.parts; ++of_a) {
+        const int of_b = of_a ^ part;
+        const int negations = (a.is_conjugated ? of_a : 0) + (b.is_conjugated ? of_b : 0) + of_a * of_b;
+        for (i64 l = range.begin; l < range.end; ++l) {
+          const Element x = a.at(p.row, l, p.batch, start_a + of_a);
+          const Element y = b.at(p.column, l, p.batch, start_b + of_b);
+          const double product = x.value * y.value;
+          sum.value += negations % 2 == 0 ? product : -product;
+          sum.magnitude += fabs(product);
+          if (!is_scaled) continue;
+          sum.slack += x.slack * fabs(y.value) + y.slack * fabs(x.value);
+          if (product != 0 && fabs(product) < 0x1p-100) sum.slack += 0x1p-148;
+        }
       }
       sums[i] = sum;
     }

@@ -6,13 +6,14 @@ namespace gemmjit {
 
 Type amd_type(std::string_view name, Job& job) {
   const std::string lower = lower_case(name);
-  if (is_among(lower, "c z") || lower.ends_with("_c")) reject("complex types are not supported");
   job.native_fp8 = job.native_fp8 || is_among(lower, "f8_r bf8_r");
   return look_up<Type>("type", lower,
                        {{"f32_r s", Type::f32},
                         {"f16_r h", Type::f16},
                         {"bf16_r", Type::bf16},
                         {"f64_r d", Type::f64},
+                        {"f32_c c", Type::c32},
+                        {"f64_c z", Type::c64},
                         {"i8_r i8", Type::i8},
                         {"i32_r i", Type::i32},
                         {"f8_r f8_ocp_r", Type::e4m3},
@@ -23,14 +24,15 @@ Type amd_type(std::string_view name, Job& job) {
 
 void apply_compute_type(std::string_view name, Problem& problem, Findings& findings) {
   if (name.starts_with("c_")) name.remove_prefix(2);
-  if (problem.a.type == Type::f32 && is_among(name, "xf32_r x")) {
+  if (part_of(problem.a.type) == Type::f32 && is_among(name, "xf32_r x")) {
     problem.precision = Precision::tf32;
     return;
   }
   const Type sum = accumulator(problem);
   Job unused;
   const bool narrows_inputs = is_among(name, "xf32_r x f32_f16_r f32_bf16_r") || name.starts_with("f32_fast");
-  if (!narrows_inputs && amd_type(name, unused) == sum) return;
+  // The Lt libraries name the type of a complex sum's parts.
+  if (!narrows_inputs && (amd_type(name, unused) == sum || amd_type(name, unused) == part_of(sum))) return;
   if (!narrows_inputs && size_of(amd_type(name, unused)) > size_of(sum)) {
     reject("the compute type {} is not supported for {} inputs", quote(name), name_of(problem.a.type));
   }
@@ -47,18 +49,20 @@ Job common_fields(Fields& fields, Origin origin) {
   const auto size = [&](std::string_view names) {
     return origin == Origin::log ? fields.whole(names) : fields.whole(names, 128);
   };
-  if (contains(fields.text("alpha"), "(")) reject("complex types are not supported");
   Job job{.problem = {.m = size("m M sizem"),
                       .n = size("n N sizen"),
                       .k = size("k K sizek"),
                       .batch = fields.whole("batch_count batch", 1),
                       .trans_a = fields.transposed("transposeA transA"),
-                      .trans_b = fields.transposed("transposeB transB")},
-          .alpha = fields.real("alpha", 1),
-          .beta = fields.real("beta", 0),
+                      .trans_b = fields.transposed("transposeB transB"),
+                      .conj_a = fields.conjugated("transposeA transA"),
+                      .conj_b = fields.conjugated("transposeB transB")},
+          .alpha = fields.scalar("alpha", 1),
+          .beta = fields.scalar("beta", 0),
           .calls = fields.whole("call_count", 1)};
   fields.has(test_bookkeeping);
-  if (fields.real("alphai", 0) != 0 || fields.real("betai", 0) != 0) reject("complex alpha and beta are not supported");
+  job.alpha.imag(fields.real("alphai", job.alpha.imag()));
+  job.beta.imag(fields.real("betai", job.beta.imag()));
   return job;
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 // Such files include the tools' own, which are seldom at hand. These are the precisions that those define for GEMMs:
 // the types of A, B, the output and the sums.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 12> precisions{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 13> precisions{{
     {"half_precision", "f16 f16 f16 f16"},
     {"hpa_half_precision hpa_half_fp16dst_precision", "f16 f16 f16 f32"},
     {"hpa_half_in_single_out_precision hpa_half_fp32dst_precision", "f16 f16 f32 f32"},
@@ -26,7 +26,8 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 12> precisio
     {"double_precision double_precision_ex", "f64 f64 f64 f64"},
     {"int8_precision i8_precision_dst_i32", "i8 i8 i32 i32"},
     {"i8_precision_dst_i8", "i8 i8 i8 i32"},
-    {"single_precision_complex double_precision_complex", "c c c c"},
+    {"single_precision_complex", "c c c c"},
+    {"double_precision_complex", "z z z z"},
 }};
 constexpr std::array<std::pair<std::string_view, std::string_view>, 17> lists_of_precisions{{
     {"real_precisions",
@@ -50,10 +51,11 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 17> lists_of
      "hpa_half_precision hpa_half_in_single_out_precision half_precision single_precision"},
     {"hpa_half_single_double_precisions",
      "hpa_half_precision hpa_half_in_single_out_precision half_precision single_precision double_precision"},
-    {"complex_precisions single_double_precisions_complex", "single_precision_complex"},
-    {"single_double_precisions_complex_real", "single_precision double_precision single_precision_complex"},
+    {"complex_precisions single_double_precisions_complex", "single_precision_complex double_precision_complex"},
+    {"single_double_precisions_complex_real",
+     "single_precision double_precision single_precision_complex double_precision_complex"},
     {"half_single_double_precisions_complex_real",
-     "half_precision single_precision double_precision single_precision_complex"},
+     "half_precision single_precision double_precision single_precision_complex double_precision_complex"},
 }};
 
 // The value in a test of each key that takes the value of its `scan`.
@@ -99,7 +101,10 @@ std::string definition(std::string_view name, bool is_hipblaslt) {
   if (known.empty()) return fmt::format("{{'*{}': 1}}", name);
   std::string_view rest = known;
   std::array<std::string, 4> types;
-  for (std::string& type : types) type = rest.starts_with('c') ? "c" : fmt::format("{}_r", take_word(rest));
+  for (std::string& type : types) {
+    type = take_word(rest);
+    if (type.size() > 1) type += "_r";
+  }
   return fmt::format("{{a_type: {0}, b_type: {1}, c_type: {2}, d_type: {2}, compute_type: {3}}}", types[0], types[1],
                      types[2], types[3]);
 }

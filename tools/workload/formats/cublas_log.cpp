@@ -8,15 +8,17 @@ namespace gemmjit {
 namespace {
 
 void read_types(std::string_view function, Fields& fields, Problem& p, Findings& findings) {
-  if (function.starts_with("cublasC") || function.starts_with("cublasZ")) reject("complex types are not supported");
   if (contains(function, "Ex")) {
     p.a.type = cuda_type(fields.text("Atype"));
     p.b.type = cuda_type(fields.text("Btype"));
     p.c.type = cuda_type(fields.text("Ctype"));
   } else {
-    p.a.type = p.b.type = p.c.type =
-        look_up<Type>("function", function.substr(0, 11),
-                      {{"cublasSgemm", Type::f32}, {"cublasDgemm", Type::f64}, {"cublasHgemm", Type::f16}});
+    p.a.type = p.b.type = p.c.type = look_up<Type>("function", function.substr(0, 11),
+                                                   {{"cublasSgemm", Type::f32},
+                                                    {"cublasDgemm", Type::f64},
+                                                    {"cublasHgemm", Type::f16},
+                                                    {"cublasCgemm", Type::c32},
+                                                    {"cublasZgemm", Type::c64}});
   }
   apply_cuda_math(fields.text("computeType", function.starts_with("cublasH") ? "COMPUTE_16F" : ""), p, findings);
   apply_cuda_math(fields.text("MathMode"), p, findings);
@@ -38,6 +40,8 @@ std::optional<Job> read_call(std::string_view record, Findings& findings) {
             .batch = contains(function, "Batched") ? fields.whole("batchCount") : 1,
             .trans_a = fields.transposed("transa"),
             .trans_b = fields.transposed("transb"),
+            .conj_a = fields.conjugated("transa"),
+            .conj_b = fields.conjugated("transb"),
             .a = {.ld = fields.whole("lda"), .stride = strided ? fields.whole("strideA") : 0},
             .b = {.ld = fields.whole("ldb"), .stride = strided ? fields.whole("strideB") : 0},
             .c = {.ld = fields.whole("ldc"), .stride = strided ? fields.whole("strideC") : 0},

@@ -8,12 +8,13 @@ namespace gemmjit {
 // `CUDA_R_16BF` or `R_16BF`.
 inline Type cuda_type(std::string_view name) {
   if (name.starts_with("CUDA_")) name.remove_prefix(5);
-  if (name.starts_with("C_")) reject("complex types are not supported");
   return look_up<Type>("type", name,
                        {{"R_32F", Type::f32},
                         {"R_16F", Type::f16},
                         {"R_16BF", Type::bf16},
                         {"R_64F", Type::f64},
+                        {"C_32F", Type::c32},
+                        {"C_64F", Type::c64},
                         {"R_8I", Type::i8},
                         {"R_32I", Type::i32},
                         {"R_8F_E4M3", Type::e4m3},
@@ -37,7 +38,8 @@ inline void apply_cuda_math(std::string_view name, Problem& problem, Findings& f
     return;
   }
   const bool narrows_f32 = contains(name, "FAST");
-  if (contains(name, "COMPUTE_16F") || contains(name, "R_16F") || (narrows_f32 && problem.a.type == Type::f32)) {
+  if (contains(name, "COMPUTE_16F") || contains(name, "R_16F") ||
+      (narrows_f32 && part_of(problem.a.type) == Type::f32)) {
     findings.note(fmt::format("{} is not followed: gemmjit takes the inputs whole and sums in f32", quote(name)));
   }
 }

@@ -28,15 +28,17 @@ constexpr std::string_view harmless_in_cutlass =
     "sort-results-flops-per-byte sort-results-flops-per-sec tags use-cuda-graphs verbose verification-enabled "
     "verification-providers verification-required warmup-iterations workspace-count";
 
-constexpr std::string_view type_names = "f16 bf16 f32 tf32 f64 s8 u8 s4 u4 s32 e4m3 e5m2 e2m1 e2m3 e3m2 f8 f6 f4 void";
+constexpr std::string_view type_names =
+    "f16 bf16 f32 tf32 f64 cf32 cf64 s8 u8 s4 u4 s32 e4m3 e5m2 e2m1 e2m3 e3m2 f8 f6 f4 void";
 
 Type cutlass_type(std::string_view name) {
-  if (name.starts_with("cf")) reject("complex types are not supported");
   return look_up<Type>("type", name,
                        {{"f32 tf32", Type::f32},
                         {"f16", Type::f16},
                         {"bf16", Type::bf16},
                         {"f64", Type::f64},
+                        {"cf32", Type::c32},
+                        {"cf64", Type::c64},
                         {"s8", Type::i8},
                         {"s32", Type::i32},
                         {"e4m3 fe4m3", Type::e4m3},
@@ -47,6 +49,7 @@ Type cutlass_type(std::string_view name) {
 struct Tensor {
   std::string_view type;
   std::string_view layout;
+  bool is_conjugated = false;
 };
 using Tensors = std::array<Tensor, 4>;  // A, B, C and D
 
@@ -55,13 +58,10 @@ struct KernelName {
   std::vector<std::string_view> types_before;
   std::string_view core;  // `s16816gemm`
   std::vector<std::string_view> types_after;
-  std::string_view layouts;  // `tn`, or with C's, `tnn`
+  std::string_view layouts;  // `tn`, or with C's, `tnn`. `c` is a conjugated `n`, and `h` a conjugated `t`
 };
 
-bool is_plain_core(std::string_view core) {
-  const bool is_complex = core.find_first_of("cz") == 0 || core.starts_with("gz");
-  return core.ends_with("gemm") && !core.ends_with("spgemm") && !is_complex;
-}
+bool is_plain_core(std::string_view core) { return core.ends_with("gemm") && !core.ends_with("spgemm"); }
 
 KernelName parts_of(std::string_view name) {
   KernelName parts;
@@ -69,11 +69,11 @@ KernelName parts_of(std::string_view name) {
     const std::string_view part = name.substr(0, name.find_first_of("_*"));
     name.remove_prefix(std::min(name.size(), part.size() + 1));
     if (is_among(part, "planar grouped") || (contains(part, "gemm") && !is_plain_core(part))) {
-      reject("kernels named {} are not plain real GEMMs", quote(part));
+      reject("kernels named {} are not plain GEMMs", quote(part));
     }
     if (contains(part, "gemm")) parts.core = part;
     if (is_among(part, type_names)) (parts.core.empty() ? parts.types_before : parts.types_after).push_back(part);
-    if ((part.size() == 2 || part.size() == 3) && part.find_first_not_of("nt") == std::string_view::npos)
+    if ((part.size() == 2 || part.size() == 3) && part.find_first_not_of("ntch") == std::string_view::npos)
       parts.layouts = part;
   }
   return parts;
@@ -84,13 +84,16 @@ KernelName parts_of(std::string_view name) {
 Tensors tensors_of_kernel(std::string_view name) {
   const auto [before, core, after, layouts] = parts_of(name);
   Tensors tensors;
-  for (size_t i = 0; i < layouts.size(); ++i) tensors[i].layout = layouts.substr(i, 1);
-  const size_t letter = core.empty() ? std::string_view::npos : std::string_view("shdi").find(core[0]);
+  for (size_t i = 0; i < layouts.size(); ++i) {
+    tensors[i].layout = layouts.substr(i, 1);
+    tensors[i].is_conjugated = is_among(tensors[i].layout, "c h");
+  }
+  const size_t letter = core.empty() ? std::string_view::npos : std::string_view("shdiczg").find(core[0]);
   const bool may_hide_types = after.empty() && contains(name, "*") && core != "sgemm" && letter == 0;
   if (after.size() == 5) {
     for (size_t i = 0; i < tensors.size(); ++i) tensors[i].type = after[i < 2 ? i : i + 1];
   } else if (letter != std::string_view::npos && after.size() <= 2 && !may_hide_types) {
-    const std::string_view sum = std::array{"f32", "f16", "f64", "s32"}[letter];
+    const std::string_view sum = std::array{"f32", "f16", "f64", "s32", "cf32", "cf64", "cf64"}[letter];
     tensors[0].type = after.empty() ? sum : after.front();
     tensors[1].type = after.empty() ? sum : after.back();
     tensors[2].type = before.empty() ? sum : before.back();
@@ -110,7 +113,7 @@ Tensors read_tensors(Fields& fields) {
 }
 
 bool is_row_major(std::string_view layout) {
-  return look_up<bool>("layout", layout.empty() ? "column" : layout, {{"column col n", false}, {"row t", true}});
+  return look_up<bool>("layout", layout.empty() ? "column" : layout, {{"column col n c", false}, {"row t h", true}});
 }
 
 bool is_gemm(Fields& fields) {
@@ -160,10 +163,12 @@ std::optional<Job> cutlass_job(Fields& fields, Findings& findings) {
                       .batch = fields.whole("batch_count batch-count", 1),
                       .trans_a = is_row_major(a.layout),
                       .trans_b = is_row_major(b.layout),
+                      .conj_a = a.is_conjugated,
+                      .conj_b = b.is_conjugated,
                       .a = {.type = cutlass_type(a.type), .stride = packed_stride},
                       .b = {.type = cutlass_type(b.type), .stride = packed_stride}},
-          .alpha = fields.real("alpha epilogue::alpha", 1),
-          .beta = fields.real("beta epilogue::beta", 0)};
+          .alpha = fields.scalar("alpha epilogue::alpha", 1),
+          .beta = fields.scalar("beta epilogue::beta", 0)};
   Problem& p = job.problem;
   p.d = {.type = d.type.empty() ? default_output(p.a.type, p.b.type) : cutlass_type(d.type), .stride = packed_stride};
   p.c = {.type = c.type.empty() ? p.d.type : cutlass_type(c.type), .stride = packed_stride};
@@ -174,7 +179,7 @@ std::optional<Job> cutlass_job(Fields& fields, Findings& findings) {
   }
   if (is_row_major(c.layout.empty() ? d.layout : c.layout)) transpose(p);
   const std::string_view sum = fields.text("accum accumulator-type");
-  if (!sum.empty()) apply_compute_type(fmt::format("{}_r", name_of(cutlass_type(sum))), p, findings);
+  if (!sum.empty()) apply_compute_type(fmt::format("{}_r", name_of(part_of(cutlass_type(sum)))), p, findings);
   if (a.type == "tf32") apply_compute_type("xf32_r", p, findings);
   fields.has("runtime_input_datatype_a runtime_input_datatype_b enable_sm90_mixed_dtype_shuffle_test");  // idle for
                                                                                                          // these types

@@ -120,7 +120,7 @@ std::optional<Job> hipblaslt_job(Fields& fields, Origin origin, Findings& findin
   read_types(fields, job, findings);
   LtEpilogue lt = read_epilogue(fields, job);
   read_layout(fields, origin, job.problem, lt);
-  job.beta = set_lt_epilogue(job.problem, lt, job.beta).beta;
+  job.beta.real(set_lt_epilogue(job.problem, lt, job.beta.real()).beta);
   fields.expect_only(harmless_in_hipblaslt, findings);
   return job;
 }

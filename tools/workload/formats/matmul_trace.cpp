@@ -86,12 +86,13 @@ void read_epilogue(Fields& fields, Vendor vendor, Job& job) {
   const std::string_view mode = fields.text("pointerMode");
   if (mode.ends_with("VECTOR")) reject("a beta for each row is not supported");
   if (contains(mode, "VECTOR")) lt.alphas.span = Span::row;
-  job.beta = set_lt_epilogue(p, lt, mode.ends_with("BETA_ZERO") ? 0 : job.beta).beta;
+  if (mode.ends_with("BETA_ZERO")) job.beta = 0;
+  job.beta.real(set_lt_epilogue(p, lt, job.beta.real()).beta);
 }
 
 // A scalar in device memory is logged as `?`.
-double read_scalar(Fields& fields, std::string_view name, double otherwise, Findings& findings) {
-  if (fields.text(name) != "?") return fields.real(name, otherwise);
+Scalar read_scalar(Fields& fields, std::string_view name, double otherwise, Findings& findings) {
+  if (fields.text(name) != "?") return fields.scalar(name, otherwise);
   findings.note(fmt::format("the log does not show {}; it is read as 1", name));
   return 1;
 }
@@ -104,8 +105,8 @@ std::optional<Job> read_trace(std::string_view record, Findings& findings) {
   Fields call = pairs_in(record.substr(record.rfind(']') + 1));
   Job job{.alpha = read_scalar(call, "alpha", 1, findings), .beta = read_scalar(call, "beta", 0, findings)};
   const Matrix c = contains(record, "Cdesc=[type") ? read_matrix(record, "Cdesc", findings) : d;
-  if (c.row_major != d.row_major && job.beta != 0) reject("C and D in different orders are not supported");
-  if (a.pointers != d.pointers || b.pointers != d.pointers || (c.pointers != d.pointers && job.beta != 0))
+  if (c.row_major != d.row_major && job.beta != 0.0) reject("C and D in different orders are not supported");
+  if (a.pointers != d.pointers || b.pointers != d.pointers || (c.pointers != d.pointers && job.beta != 0.0))
     reject("arrays of pointers are not supported beside strided matrices");
 
   const bool trans_a = compute.transposed("transa transA");
@@ -116,6 +117,8 @@ std::optional<Job> read_trace(std::string_view record, Findings& findings) {
                               .batch = d.batch,
                               .trans_a = trans_a != a.row_major,
                               .trans_b = trans_b != b.row_major,
+                              .conj_a = compute.conjugated("transa transA"),
+                              .conj_b = compute.conjugated("transb transB"),
                               .a = a.operand,
                               .b = b.operand,
                               .c = c.row_major == d.row_major ? c.operand : d.operand,

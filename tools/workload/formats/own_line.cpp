@@ -76,8 +76,8 @@ std::optional<Job> read_own_line(std::string_view line, Findings& /*findings*/) 
           .routing = read.routing,
           .calls = read.calls};
   if (accumulator(job.problem) == Type::i32) {
-    require_whole("alpha", job.alpha);
-    require_whole("beta", job.beta);
+    require_whole("alpha", job.alpha.real());
+    require_whole("beta", job.beta.real());
   }
   if (count(read.range) > 1) job.range = read.range;
   if (!read.plan.empty()) job.plan = parse_plan(read.plan);

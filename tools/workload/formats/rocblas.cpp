@@ -114,6 +114,10 @@ std::optional<Job> rocblas_job(Fields& fields, Origin origin, Findings& findings
   job.problem.pointers = function->pointers;
   if (!function->strided && !function->pointers) job.problem.batch = 1;
   read_types(fields, *function, job, findings);
+  if (!is_complex(job.problem.a.type)) {  // the tools give one list of scalars to all types
+    job.alpha.imag(0);
+    job.beta.imag(0);
+  }
   read_layout(fields, *function, origin, job.problem);
   check_modes(fields, job.problem, findings);
   fields.expect_only(harmless_in_rocblas, findings);

@@ -10,7 +10,7 @@ namespace gemmjit {
 namespace {
 
 constexpr std::string_view harmless_in_tensile =
-    "UseBeta HighPrecisionAccumulate SilentHighPrecisionAccumulate ComplexConjugateA ComplexConjugateB Activation "
+    "UseBeta HighPrecisionAccumulate SilentHighPrecisionAccumulate Activation "
     "ActivationHPA ActivationFuncCall ActivationComputeDataType ActivationNoGuard SupportUserArgs "
     "AssignedDerivedParameters "
     "TileAwareSelection BiasDataTypeList BiasSrc SetConstStrideBias UseInitialStrides UseInitialStridesAB "
@@ -21,10 +21,11 @@ using Numbers = std::vector<int64_t>;
 std::pair<Type, Type> types_named(std::string_view name) {
   using enum Type;
   const std::string lower = lower_case(name);
-  if (is_among(lower, "c z") || contains(lower, "complex")) reject("complex types are not supported");
   return look_up<std::pair<Type, Type>>("DataType", lower,
                                         {{"s single x xfloat32", {f32, f32}},
                                          {"d double", {f64, f64}},
+                                         {"c complexsingle", {c32, c32}},
+                                         {"z complexdouble", {c64, c64}},
                                          {"h half", {f16, f16}},
                                          {"b bfloat16", {bf16, bf16}},
                                          {"i8 int8", {i8, i8}},
@@ -49,7 +50,8 @@ void read_tensile_types(Fields& fields, Job& job, Findings& findings) {
   job.native_fp8 = !lower_case(input).ends_with('n');
   const Type compute = types_named(fields.text("ComputeDataType", output)).first;
   const bool widened = size_of(compute) <= 2 && fields.is_on("HighPrecisionAccumulate");
-  if (!widened) apply_compute_type(fmt::format("{}_r", is_fp8(compute) ? "f8" : name_of(compute)), p, findings);
+  if (!widened)
+    apply_compute_type(fmt::format("{}_r", is_fp8(compute) ? "f8" : name_of(part_of(compute))), p, findings);
   if (lower_case(fields.text("F32XdlMathOp", input)).starts_with('x')) apply_compute_type("xf32_r", p, findings);
 }
 
@@ -209,6 +211,8 @@ std::vector<Job> tensile_jobs(const TensileType& type, const Yaml& size_entry, d
   if (fields.is_on("GroupedGemm")) reject("grouped GEMMs are not supported");
   Job pattern{.problem = {.trans_a = fields.is_on("TransposeA"),
                           .trans_b = fields.is_on("TransposeB", true),
+                          .conj_a = fields.is_on("ComplexConjugateA"),
+                          .conj_b = fields.is_on("ComplexConjugateB"),
                           .pointers = !fields.is_on("StridedBatched", true)}};
   read_tensile_types(fields, pattern, findings);
   const LtEpilogue lt = read_epilogue(type, fields, pattern.problem, findings);
@@ -229,7 +233,7 @@ std::vector<Job> tensile_jobs(const TensileType& type, const Yaml& size_entry, d
     set_strides(p.b, size_entry["stridesB"]);
     set_strides(p.c, size_entry["stridesC"]);
     set_strides(p.d, size_entry["stridesD"]);
-    jobs[i].beta = set_lt_epilogue(p, lt, pattern.beta).beta;
+    jobs[i].beta = set_lt_epilogue(p, lt, pattern.beta.real()).beta;
   }
   return jobs;
 }

@@ -19,11 +19,12 @@ std::string_view take_cell(std::string_view& row) {
 // Takes the next of the names that underscores join. Those of fp8 types hold an underscore themselves.
 Type take_type(std::string_view& names) {
   std::string_view name = take_until(names, "_");
-  if (contains(name, "complex")) reject("complex types are not supported");
   if (name == "Float8") name = take_until(names, "_");
   return look_up<Type>("type", name,
                        {{"float Float tf32", Type::f32},
                         {"double Double", Type::f64},
+                        {"c10::complex<float>", Type::c32},
+                        {"c10::complex<double>", Type::c64},
                         {"Half", Type::f16},
                         {"BFloat16", Type::bf16},
                         {"e4m3fn", Type::e4m3},
@@ -50,9 +51,12 @@ void read_operation(std::string_view operation, Problem& p) {
 void read_parameters(std::string_view parameters, Problem& p) {
   const auto number = [&](std::string_view name) { return whole_number(name, take_until(parameters, "_")); };
   const std::string op = lower_case(take_until(parameters, "_"));
-  if (!is_among(op, "nn nt tn tt")) reject("the parameters begin with {}, not nn, nt, tn or tt", quote(op));
-  p.trans_a = op[0] == 't';
-  p.trans_b = op[1] == 't';
+  if (op.size() != 2 || op.find_first_not_of("ntc") != std::string::npos)
+    reject("the parameters begin with {}, not nn, nt, tn or tt, or those with c", quote(op));
+  p.trans_a = op[0] != 'n';
+  p.trans_b = op[1] != 'n';
+  p.conj_a = op[0] == 'c';
+  p.conj_b = op[1] == 'c';
   p.m = number("m");
   p.n = number("n");
   p.k = number("k");
@@ -89,8 +93,8 @@ void ignore_idle_ld(Problem& p) {
 void read_signature(std::string_view signature, Job& job) {
   Fields fields = Fields::from_map(signature);
   Problem& p = job.problem;
-  job.alpha = fields.real("alpha", 1);
-  job.beta = fields.real("beta", 0);
+  job.alpha = fields.scalar("alpha", 1);
+  job.beta = fields.scalar("beta", 0);
   p.a.stride = fields.whole("stride_a", packed_stride);
   p.b.stride = fields.whole("stride_b", packed_stride);
   p.c.stride = p.d.stride = fields.whole("stride_c", packed_stride);

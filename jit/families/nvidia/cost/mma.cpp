@@ -7,8 +7,8 @@ Estimate mma_estimate(const Problem& p, const Target& target, const Plan& plan, 
   const Side x = side_x(p, plan);
   const Side y = side_y(p, plan);
   const double warps = block.threads / 32.0;
-  const double flops = 2.0 * plan.tile_m * plan.tile_n * plan.tile_k;
-  const bool by_fma = p.a.type == Type::f32 && plan.terms == 0;
+  const double flops = 2.0 * products_of_parts(p) * plan.tile_m * plan.tile_n * plan.tile_k;
+  const bool by_fma = part_of(p.a.type) == Type::f32 && plan.terms == 0;
   const double math = flops / (by_fma ? target.card->fma_flops : matrix_rate(p, target));
   // One warp reads each row of X for its warpgroup, and all four each row of Y.
   const double read = plan.tile_k * (x.tile * y.waves * x.bytes_per_value() + 4.0 * y.tile * x.waves * y.bytes);

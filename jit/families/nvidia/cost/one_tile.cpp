@@ -87,13 +87,15 @@ Estimate direct_estimate(const Problem& p, const Target& target, const Plan& pla
                                  : std::min(warp_rows(side) / 8, 16 / side.bytes);
     add_loads(warp, side, warp_rows(side), plan.tile_k, own, run);
     // Elements that are not as the instruction takes them are split, or each moved into place.
-    warp.issue += own * (in_terms(p) ? cost::convert : side.k_major && side.bytes > 1 && !has_codes(p) ? 0 : 1);
+    warp.issue += own * (in_terms(p)                                       ? parts_of(p) * cost::convert
+                         : side.k_major && side.bytes > 1 && !has_codes(p) ? 0
+                                                                           : 1);
   }
-  const int products = in_terms(p) ? term_products : p.a.type == Type::f64 ? 2 : 1;
+  const int products = in_terms(p) ? term_products : part_of(p.a.type) == Type::f64 ? 2 : 1;
   const double at_rate =
       is_hopper(target) ? products * 16.0 / target.card->matrix_flops : instruction_depth(p) / matrix_rate(p, target);
-  warp.issue += std::max(cost::warp_mma * products, 4 * 2 * 16 * 8 * at_rate) * warp_rows(x) / 16 * warp_rows(y) / 8 *
-                plan.tile_k / instruction_depth(p);
+  warp.issue += std::max(cost::warp_mma * products, 4 * 2 * 16 * 8 * at_rate) * products_of_parts(p) * warp_rows(x) /
+                16 * warp_rows(y) / 8 * plan.tile_k / instruction_depth(p);
   return one_tile_estimate(p, target, plan, block, warp);
 }
 
@@ -109,7 +111,7 @@ Estimate thin_estimate(const Problem& p, const Target& target, const Plan& plan,
   const int lanes_k = k_first ? std::min(32, plan.waves_k) : std::max(1, 32 / (plan.waves_m * plan.waves_n));
   const int lanes_m = std::min(32 / lanes_k, plan.waves_m);
   const int widened = widest(p) < 4 ? rows + columns : 0;
-  Warp warp{.issue = depth * (4.0 * 2 * 32 / target.card->fma_flops * words * rows * columns + widened)};
+  Warp warp{.issue = depth * (4.0 * 2 * 32 / target.card->fma_flops * words * parts_of(p) * rows * columns + widened)};
   if (stores_own(plan)) {
     const EpilogueWork work = epilogue_work(p);
     warp.store = rows * columns * (cost::store_element * work.stores + work.instructions);

@@ -126,7 +126,9 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
   return whole_call(p, target, plan, {cycles, compute, memory, block.resident, block.consumers * warpgroup});
 }
 
-double flops(const Plan& plan) { return 2.0 * plan.tile_m * plan.tile_n * plan.tile_k; }
+double flops(const Problem& p, const Plan& plan) {
+  return 2.0 * products_of_parts(p) * plan.tile_m * plan.tile_n * plan.tile_k;
+}
 
 // The instructions that move a sum out of the tensor cores. Rows of Y that have scales of their own need a shuffle.
 double promotion(const Problem& p, const Plan& plan) {
@@ -142,7 +144,7 @@ Estimate wgmma_estimate(const Problem& p, const Target& target, const Plan& plan
   const Side y = side_y(p, plan);
   // The instructions read X from shared memory once, and Y for every 64 rows of X.
   const double used = used_width(p, plan);
-  Step step{.math = used * flops(plan) * y.bytes / 2 / target.card->matrix_flops,
+  Step step{.math = used * flops(p, plan) * y.bytes / 2 / target.card->matrix_flops,
             .shared = plan.tile_k * (x.tile * x.bytes_per_value() + x.tile / 64.0 * used * y.tile * y.bytes) / 128};
   if (widens(p)) step.issue = widening(p) * cost::convert * x.tile * plan.tile_k / warpgroup;
   if (promotes(p)) step.issue = promotion(p, plan) * used * x.tile * y.tile / warpgroup;
@@ -157,9 +159,9 @@ Estimate wgmma_estimate(const Problem& p, const Target& target, const Plan& plan
 Estimate bf16x3_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {
   const double own_x = 1.0 * side_x(p, plan).tile * plan.tile_k / warpgroup;  // elements that a thread splits
   const double own_y = real(round_up(side_y(p, plan).tile, 32)) * plan.tile_k / warpgroup;
-  Step step{.math = term_products * flops(plan) / target.card->matrix_flops,
-            .issue = own_x * cost::consumer_split + own_y * cost::convert,
-            .converter = own_y * cost::converter};
+  Step step{.math = term_products * flops(p, plan) / target.card->matrix_flops,
+            .issue = parts_of(p) * (own_x * cost::consumer_split + own_y * cost::convert),
+            .converter = parts_of(p) * own_y * cost::converter};
   return pipeline_estimate(p, target, plan, needs, step);
 }
 
@@ -167,7 +169,7 @@ Estimate bf16x3_estimate(const Problem& p, const Target& target, const Plan& pla
 Estimate tf32_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs,
                        bool x_in_registers) {
   const Side x = side_x(p, plan);
-  const Step step{.math = 2 * flops(plan) / target.card->matrix_flops,
+  const Step step{.math = 2 * flops(p, plan) / target.card->matrix_flops,
                   .issue = x_in_registers ? cost::convert * x.tile * plan.tile_k / warpgroup : 0,
                   .shared = plan.tile_k * x.tile * (1 + side_y(p, plan).tile / 64.0) * x.bytes / 128};
   return pipeline_estimate(p, target, plan, needs, step);
@@ -177,13 +179,13 @@ Estimate fma_estimate(const Problem& p, const Target& target, const Plan& plan, 
   const int consumers = plan.waves_m * plan.waves_n;
   // Lanes divide the rows, and a load brings four k of a row or two rows of a k.
   const auto loads = [&](const Side& side, double lanes) {
-    return side.tile / lanes / side.waves * plan.tile_k / (side.k_major ? 4 : 2);
+    return side.tile / lanes / side.waves * plan.tile_k * parts_of(p) / (side.k_major ? 4 : 2);
   };
   const double loading = consumers * (loads(side_x(p, plan), 32) + loads(side_y(p, plan), 4)) * cost::shared_load;
   // f64 goes to the tensor cores, at a sixteenth of their 16-bit rate. FMA shares the schedulers with the loads.
-  const Step step = p.a.type == Type::f64
-                        ? Step{.math = flops(plan) * 16 / target.card->matrix_flops, .shared = loading}
-                        : Step{.math = flops(plan) / target.card->fma_flops, .issue = loading};
+  const Step step = part_of(p.a.type) == Type::f64
+                        ? Step{.math = flops(p, plan) * 16 / target.card->matrix_flops, .shared = loading}
+                        : Step{.math = flops(p, plan) / target.card->fma_flops, .issue = loading};
   return pipeline_estimate(p, target, plan, needs, step);
 }
 

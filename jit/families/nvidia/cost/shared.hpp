@@ -31,8 +31,8 @@ inline double requests(int64_t bytes, int64_t pitch) {
 // Flops of a unit in a cycle. Only the cards whose tensor cores outrun their FMA by far have fast ones for f64.
 inline double matrix_rate(const Problem& p, const Target& target) {
   const double rate = target.card->matrix_flops;
-  if (p.a.type == Type::f64) return rate > 6 * target.card->fma_flops ? rate / 16 : 4;
-  return p.a.type == Type::f32 ? rate / term_products : p.a.type == Type::i8 ? 2 * rate : rate;
+  if (part_of(p.a.type) == Type::f64) return rate > 6 * target.card->fma_flops ? rate / 16 : 4;
+  return part_of(p.a.type) == Type::f32 ? rate / term_products : p.a.type == Type::i8 ? 2 * rate : rate;
 }
 
 inline int resident_on(const Target& target, const Footprint& block) {
@@ -50,7 +50,7 @@ inline EpilogueWork epilogue_work(const Problem& p) {
   constexpr std::array activations{GEMMJIT_ACTIVATION_LIST(GEMMJIT_COST)};
   EpilogueWork work{.written_bytes = real(size_of(p.d.type)),
                     .instructions = activations.at(static_cast<size_t>(p.activation)),
-                    .stores = 1};
+                    .stores = real(parts_of(p))};
   if (!p.epilogue) return work;
   const double share = p.gate == Gate::none ? 1 : 0.5;  // of D's elements in the product's
   double instructions = p.epilogue->instructions;
@@ -124,7 +124,7 @@ inline Estimate whole_call(const Problem& p, const Target& target, const Plan& p
   if (to_scratch(plan)) cycles += cost::reduce_launch + cost::reduce_part * plan.split_k;
   if (plan.in_cluster != 0) {
     cycles += cost::cluster_barriers +
-              cost::cluster_sum * real(plan.tile_m * std::min<int64_t>(plan.tile_n, typical_n(p))) +
+              cost::cluster_sum * real(parts_of(p) * plan.tile_m * std::min<int64_t>(plan.tile_n, typical_n(p))) +
               delivery_cycles(p, plan, main.threads * plan.split_k);
   }
   const int64_t tiles = tile_count(p, plan);

@@ -6,6 +6,7 @@
 // Stores: the same warpgroups.
 #pragma once
 
+#include "nvidia/multiply/chains.cuh"
 #include "nvidia/multiply/slab_terms.cuh"
 #include "nvidia/multiply/warpgroup_mma.cuh"
 #include "nvidia/persistent.cuh"

@@ -3,6 +3,7 @@
 // Multiplies: one or two warpgroups, from registers. Their sums lie as wgmma's would, so they are stored alike.
 #pragma once
 
+#include "nvidia/multiply/chains.cuh"
 #include "nvidia/multiply/plain.cuh"
 #include "nvidia/multiply/rounds.cuh"
 #include "nvidia/store/thread_store.cuh"
@@ -12,7 +13,7 @@ namespace gemmjit::kernel {
 template <class T>
 GEMMJIT_INLINE void multiply_tile(Sums& sums, Steps& steps, const Consumer& consumer, const Work& work) {
   const u32 count = work.steps.end - work.steps.begin;
-  if constexpr (sizeof(T) >= 4 && !IN_TERMS) {
+  if constexpr (sizeof(T) >= 4 && !IN_TERMS && !IN_TF32) {
 #pragma unroll 1
     for (u32 i = 0; i < count; ++i) {
       steps.turn();
@@ -31,6 +32,8 @@ GEMMJIT_INLINE void multiply_tile(Sums& sums, Steps& steps, const Consumer& cons
     if constexpr (IN_TERMS) {
       add_in_chains(sums, count, take);
       complete_terms<lesser(248, 65536 / (THREADS * RESIDENT))>(sums, consumer, work);
+    } else if constexpr (IN_TF32) {
+      add_in_chains(sums, count, take);
     } else {
       take(count);
       rounds.complete(sums);

@@ -5,7 +5,7 @@
 // packed. Stores: the same warpgroups, while the loader runs ahead into the next tile.
 #pragma once
 
-#include "nvidia/multiply/slab_terms.cuh"
+#include "nvidia/multiply/chains.cuh"
 #include "nvidia/multiply/tf32_fragment.cuh"
 #include "nvidia/multiply/warpgroup_mma.cuh"
 #include "nvidia/persistent.cuh"
@@ -37,7 +37,8 @@ GEMMJIT_INLINE void multiply_chain(Sums& sums, Stage& stage, u32 first_x, u32 st
 #pragma unroll
         for (int i = 0; i < SLICES * FRAGMENTS; ++i) {
           const int own = i % FRAGMENTS;
-          load_tf32<S>(x[round][i / FRAGMENTS][own], stage.tile<S>(own), first_x, own / S::COUNT, k(i / FRAGMENTS));
+          load_tf32<S>(x[round][i / FRAGMENTS][own], stage.tile<S>(own), first_x + threadIdx.x / 32 % 4 * 16,
+                       own / S::COUNT * 64, k(i / FRAGMENTS));
         }
 #pragma unroll
         for (int i = 0; i < SLICES * FRAGMENTS; ++i) pin_fragment(x[round][i / FRAGMENTS][i % FRAGMENTS]);

@@ -38,7 +38,9 @@ inline bool prefers_terms(const Problem& p, const Target& target) {
 }
 
 inline bool allows_tf32(const Problem& p) { return p.a.type == Type::f32 && p.precision == Precision::tf32; }
-inline bool in_tf32(const Plan& plan) { return plan.family == &tf32_family; }
+
+// The mma family names that instruction in a knob.
+inline bool in_tf32(const Plan& plan) { return plan.family == &tf32_family || plan.mma_k != 0; }
 
 // A or B as rows of length k. X is the one on the matrix instruction's A side and Y the other.
 struct Side {

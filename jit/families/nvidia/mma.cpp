@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 #include <utility>
 
 #include "jit/families/nvidia/block.hpp"
@@ -13,6 +14,7 @@ namespace nvidia {
 namespace {
 
 constexpr int chunk_bytes = 8192;
+constexpr std::tuple tf32_instruction{16, 8, 8};
 
 // A round's k, of which a stage has a whole number.
 int round_depth(const Problem& p) {
@@ -35,6 +37,7 @@ int multiplying_registers(const Problem& p, const Plan& plan) {
   if (promotes(p))
     return (has_block_scales(p) ? 56 : 32) * slabs + 44 + promotion_registers(p, plan);  // they may be widened
   if (plan.terms != 0) return 24 * slabs + 32 * parts_of(p) + 12;
+  if (in_tf32(plan)) return 10 * slabs + ahead + 8;
   if (size_of(p.a.type) >= 4) return (8 * slabs + 20) * parts_of(p);
   return (staged_k_major(p, side_x(p, plan)) ? 8 : 10) * slabs + ahead;
 }
@@ -50,13 +53,22 @@ Footprint footprint(const Problem& p, const Plan& plan) {
           .shared_bytes = std::max(plan.stages * stage_bytes(p, plan), consumers * 2 * chunk_bytes)};
 }
 
+bool takes_tf32(const Problem& p, const Plan& plan) {
+  const Side y = side_y(p, plan);
+  return allows_tf32(p) && plan.terms == 0 && warp_rows(y) >= 16 * y.pieces;
+}
+
 // The tile with the deepest pipelines that leave room for one block on a compute unit, and for two.
 void add_tile(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan) {
   // Packing pays for what several tiles read.
   const auto is_reread = [&](const Side& side) { return side.operand.align < 4 && readers(p, plan, side) > 2; };
   plan.pack = forced_pack(p) | (is_reread(side_a(p, plan)) ? 1 : 0) | (is_reread(side_b(p, plan)) ? 2 : 0);
   if (!scratch_fits(p, plan)) plan.pack = forced_pack(p);
-  plan.terms = prefers_terms(p, target) ? 1 : 0;
+  if (takes_tf32(p, plan) && target.card->matrix_flops > 2 * target.card->fma_flops) {
+    std::tie(plan.mma_m, plan.mma_n, plan.mma_k) = tf32_instruction;
+  } else {
+    plan.terms = prefers_terms(p, target) ? 1 : 0;
+  }
   const int bytes = stage_bytes(p, plan);
   const int most = static_cast<int>(std::clamp<int64_t>(step_count(p, plan) + 1, 2, bytes <= 16384 ? 6 : 4));
   int last = 0;
@@ -103,6 +115,9 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
     return "a warpgroup takes a multiple of 64 rows by a power of two from 8, of the gate and of the up if there are "
            "such";
   if (plan.terms != 0 && !allows_terms(p)) return "terms are for f32 that is not strict";
+  if (const std::tuple mma{plan.mma_m, plan.mma_n, plan.mma_k};
+      mma != std::tuple{0, 0, 0} && (mma != tf32_instruction || !takes_tf32(p, plan)))
+    return "mma=16x8x8 is for f32 with precision=tf32, without terms, where a warpgroup takes 16 columns or more";
   const bool is_one_round = size_of(p.b.type) >= 4 || promotes(p);
   if (is_one_round ? plan.tile_k != round_depth(p)
                    : plan.tile_k < round_depth(p) || !std::has_single_bit(static_cast<unsigned>(plan.tile_k)))
@@ -135,7 +150,7 @@ std::string definitions(const Problem& p, const Plan& plan) {
 
 extern const Family mma_family{"mma",
                                "nvidia/mma.cuh",
-                               "tile stages split group waves swap pack terms",
+                               "tile stages split group waves swap pack terms mma",
                                nvidia::candidates,
                                nvidia::refusal,
                                nvidia::estimate,

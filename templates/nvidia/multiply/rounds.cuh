@@ -5,6 +5,7 @@
 
 #include "nvidia/load/steps.cuh"
 #include "nvidia/multiply/slab_terms.cuh"
+#include "nvidia/multiply/tf32_fragment.cuh"
 #include "nvidia/multiply/widen.cuh"
 
 namespace gemmjit::kernel {
@@ -15,7 +16,7 @@ class Rounds {
   static constexpr bool WIDENS = SideX::FOUR_BIT || SideX::BYTES < SideY::BYTES;
   // The running sums of fp8 and of terms lose bits, so each round's is added into the others, times its block scales.
   static constexpr bool PROMOTES = IN_TERMS || (EIGHT_BIT && !same<Type, i8>);
-  static constexpr int DEPTH = EIGHT_BIT ? 32 : 16;  // of one instruction
+  static constexpr int DEPTH = EIGHT_BIT ? 32 : IN_TF32 ? 8 : 16;  // of one instruction
   static constexpr int SLICES = PROMOTES && EIGHT_BIT ? 4 : PROMOTES || WIDENS || WIDE == 8 ? 2 : 1;
   static constexpr int COPIES = IN_TERMS ? TERMS : 1;
   static constexpr int FRAGMENTS = SLABS * SideX::COUNT;
@@ -152,6 +153,8 @@ class Rounds {
       of_x_[fragment].widen_32(x[0], consumer_.gemm, work_, tile, step, k);
     } else if constexpr (IN_TERMS) {
       load_terms<SideX>(x, tile, consumer_.first_x(0), further / 64);
+    } else if constexpr (IN_TF32) {
+      load_tf32<SideX>(x[0][0], tile, consumer_.first_x(0) + threadIdx.x / 32 % 4 * 16, further, k);
     } else {
 #pragma unroll
       for (int slice = 0; slice < SLICES; ++slice) {
@@ -170,6 +173,13 @@ class Rounds {
     const u32 lane = threadIdx.x % 32;
     const u32 first = consumer_.first_y() + lane / (32 / EIGHTS) * 8;
     if constexpr (same<Type, c32>) return load_complex_terms<SideY>(y, tile, first, further);
+    if constexpr (IN_TF32) {
+      u32 both[4];
+      load_tf32<SideY>(both, tile, consumer_.first_y(), further, k);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) y[0][i % 2][i / 2] = both[i];
+      return;
+    }
     const u32 along = lane % (32 / EIGHTS);
     constexpr int LOADS = IN_TERMS ? 2 : EIGHTS * SLICES / 2;
     u32 words[LOADS][4];

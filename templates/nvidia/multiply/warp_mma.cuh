@@ -23,6 +23,8 @@ GEMMJIT_INLINE void mma(Sum* sums, const Register* x, const Register* y) {
     GEMMJIT_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f", "r");
   } else if constexpr (same<T, bf16>) {
     GEMMJIT_MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f", "r");
+  } else if constexpr (same<T, f32>) {
+    GEMMJIT_MMA("m16n8k8.row.col.f32.tf32.tf32.f32", "+f", "r");
   } else if constexpr (same<T, i8>) {
     GEMMJIT_MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r", "r");
   } else if constexpr (same<T, f64> && GEMMJIT_ARCH >= 0x90) {

@@ -8,8 +8,9 @@ Estimate mma_estimate(const Problem& p, const Target& target, const Plan& plan, 
   const Side y = side_y(p, plan);
   const double warps = block.threads / 32.0;
   const double flops = 2.0 * products_of_parts(p) * plan.tile_m * plan.tile_n * plan.tile_k;
-  const bool by_fma = part_of(p.a.type) == Type::f32 && plan.terms == 0;
-  const double math = flops / (by_fma ? target.card->fma_flops : matrix_rate(p, target));
+  const bool by_fma = part_of(p.a.type) == Type::f32 && plan.terms == 0 && !in_tf32(plan);
+  const double rate = in_tf32(plan) ? target.card->matrix_flops / 2.0 : matrix_rate(p, target);
+  const double math = flops / (by_fma ? target.card->fma_flops : rate);
   // One warp reads each row of X for its warpgroup, and all four each row of Y.
   const double read = plan.tile_k * (x.tile * y.waves * x.bytes_per_value() + 4.0 * y.tile * x.waves * y.bytes);
   double loaded = 0;
@@ -25,6 +26,7 @@ Estimate mma_estimate(const Problem& p, const Target& target, const Plan& plan, 
   }
   if (widens(p)) issue += widening(p) * cost::convert * x.tile * y.waves * plan.tile_k / warpgroup;
   if (plan.terms != 0) issue += 2 * cost::convert * read / 4 / warpgroup;
+  if (in_tf32(plan)) issue += cost::convert * read / 4 / warpgroup;
   const double l2 = loaded / sector * 2 * cost::l2_request;
   const double shared = (read + loaded) / 128;
   const double step = overlapped(math, shared, issue, l2) + cost::memory_share * shared + cost::stage_wait / 2;

@@ -122,6 +122,7 @@ inline Estimate whole_call(const Problem& p, const Target& target, const Plan& p
   }
   if (reduction_bytes(p) > 0) cycles += 2 * cost::reduce_launch;
   if (to_scratch(plan)) cycles += cost::reduce_launch + cost::reduce_part * plan.split_k;
+  if (to_scratch(plan) && !has_clusters(target)) cycles += cost::late_start;  // that launch cannot start early
   if (plan.in_cluster != 0) {
     cycles += cost::cluster_barriers +
               cost::cluster_sum * real(parts_of(p) * plan.tile_m * std::min<int64_t>(plan.tile_n, typical_n(p))) +

@@ -69,9 +69,10 @@ class Server final : public Caller {
 
   bool is_ahead(const Problem& problem, const Target& target) {
     const Type type = part_of(problem.a.type);
-    if (!target.card->ahead || type == Type::f64 || problem.precision == Precision::tf32) return false;
+    const bool is_complex_tf32 = problem.a.type == Type::c32 && problem.precision == Precision::tf32;
+    if (!target.card->ahead || type == Type::f64 || is_complex_tf32) return false;
     // Where the alignment is not known, wide loads are lost. Only f32 from bf16 terms has such a lead to spend.
-    if (problem.pointers && (type != Type::f32 || problem.precision == Precision::strict)) return false;
+    if (problem.pointers && (type != Type::f32 || problem.precision != Precision::standard)) return false;
     return context().supply().plan(problem, target).family->is_tuned;
   }
 

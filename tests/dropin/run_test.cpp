@@ -49,7 +49,7 @@ TEST_CASE("cuBLASLt's epilogues are served on a simulated H100, or passed on wit
   const std::unique_ptr<Rig> rig = Rig::simulated_h100();
   if (!rig) return;
   const std::string run = fmt::format("GEMMJIT_RUNTIME='{0}' GEMMJIT_COMPILER='{0}' gemmjit run", rig->library());
-  CHECK(matches(passes(Shell(), run + " --report --", "cublaslt"), "...served 9 of...cuBLASLt's ReLU mask..."));
+  CHECK(matches(passes(Shell(), run + " --report --", "cublaslt"), "...served 11 of...cuBLASLt's ReLU mask..."));
 }
 
 TEST_CASE("by default the drop-in gives the same bits on a cold cache and on a warm one") {

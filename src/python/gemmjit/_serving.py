@@ -25,7 +25,7 @@ def refusal(device: Any, dtype: Any) -> str | None:
     if dtype not in FLOATS:
         return f"gemmjit is no faster in {dtype}"
     if dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32":
-        return "TF32 is allowed, and gemmjit has not been timed against it"
+        return "TF32 is allowed, and gemmjit's has not been timed in whole models"
     return None
 
 

@@ -160,7 +160,7 @@ TEST_SUITE("cublaslt") {
     CHECK(testing::outcome_of(call) == Outcome::unsettled);
   }
 
-  TEST_CASE("an SM count target is followed, and TF32 is passed on until it has been timed") {
+  TEST_CASE("an SM count target is followed, and so is a request for TF32") {
     using namespace dropin;
     Scaled gemm(rig_of(Vendor::nvidia), padded);
     const gemmjit_arguments& x = gemm.arguments;
@@ -172,14 +172,14 @@ TEST_SUITE("cublaslt") {
     gemm.check(sgemm);
     CHECK((is_logged("units=20") && !is_logged("tf32")));
     fake_blas = {.math_mode = cublas_tf32_math};
-    CHECK(testing::outcome_of(sgemm) == Outcome::untuned);
+    gemm.check(sgemm);
     CHECK(is_logged("precision=tf32"));
     fake_blas = {.math_mode = cublas_tensor_op_math};
     CHECK(testing::outcome_of(sgemm) == Outcome::reduced_precision);
     LtRun run(device_of(Vendor::nvidia), Vendor::nvidia, {.input = f32});
     run.set(compute, 77, 4);
     run.set(units, 30, 4);
-    CHECK(outcome_of(run) == Outcome::untuned);
+    CHECK(outcome_of(run) == Outcome::served);
     CHECK(is_logged("precision=tf32 units=30"));
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda.h>
+#include <fmt/core.h>
 
 #include "src/devices/vendor_device.hpp"
 
@@ -19,9 +20,67 @@ struct Api {
   void* handle;
 
   void start() const { cuInit(0); }
-  [[nodiscard]] DeviceInfo describe(int ordinal) const;
-  [[noreturn]] void fail(const char* call, CUresult status) const;
   static bool succeeded(CUresult status) { return status == CUDA_SUCCESS; }
+
+  [[noreturn]] void fail(const char* call, CUresult status) const {
+    const char* text = nullptr;
+    if (cuGetErrorString.attempt(status, &text) != CUDA_SUCCESS) text = "unknown error";
+    throw Error(status == CUDA_ERROR_OUT_OF_MEMORY ? Cause::out_of_memory : Cause::device,
+                fmt::format("{}: {} (CUDA error {})", call, text, static_cast<int>(status)));
+  }
+
+  [[nodiscard]] DeviceInfo describe(int ordinal) const {
+    CUdevice device = 0;
+    cuDeviceGet(&device, ordinal);
+    const auto attribute = [&](CUdevice_attribute which) {
+      int value = 0;
+      cuDeviceGetAttribute(&value, which, device);
+      return value;
+    };
+    std::array<char, 256> name{};
+    cuDeviceGetName(name.data(), name.size() - 1, device);
+    size_t memory = 0;
+    cuDeviceTotalMem(&memory, device);
+    const std::string target = fmt::format("sm_{}{}@{}", attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+                                           attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+                                           attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+    return {.target = parse_target(target, name.data()),
+            .name = name.data(),
+            .ordinal = ordinal,
+            .memory_bytes = static_cast<int64_t>(memory)};
+  }
+
+  [[nodiscard]] std::string version() const {
+    int number = 0;
+    cuDriverGetVersion(&number);
+    return fmt::format("CUDA {}.{}", number / 1000, number % 1000 / 10);
+  }
+
+  // The thread's context, by id, because a new context may get the address of one that was destroyed.
+  [[nodiscard]] uint64_t current_id() const {
+    unsigned long long id = 0;
+    if (cuCtxGetId.attempt(nullptr, &id) == CUDA_SUCCESS) return id;
+    CUcontext context = nullptr;
+    cuCtxGetCurrent(&context);
+    cuCtxGetId(context != nullptr ? context : select(0), &id);
+    return id;
+  }
+
+  // Enters a GPU's primary context. It is never released: the application's memory and graphs may live in it.
+  CUcontext select(int ordinal) const {
+    CUcontext context = nullptr;
+    CUdevice gpu = 0;
+    cuDeviceGet(&gpu, ordinal);
+    cuDevicePrimaryCtxRetain(&context, gpu);
+    cuCtxSetCurrent(context);
+    return context;
+  }
+
+  [[nodiscard]] CUdevice gpu_of(uint64_t /*current_id*/) const {
+    CUdevice gpu = 0;
+    cuCtxGetDevice(&gpu);
+    return gpu;
+  }
 
   GEMMJIT_SYMBOL_AS(count_devices, cuDeviceGetCount);
   GEMMJIT_SYMBOL_AS(allocate, cuMemAlloc);
@@ -90,8 +149,5 @@ struct Api {
   Symbol<Api, CUresult(CUfunction*, unsigned, CUmodule)> module_functions{*this, "cuModuleEnumerateFunctions"};
   Symbol<Api, CUresult(CUfunction)> load_function{*this, "cuFuncLoad"};
 };
-
-// For the calling thread's current context.
-std::unique_ptr<Device> make_device(const Api& api, uint64_t context_id);
 
 }  // namespace gemmjit::cuda

@@ -44,9 +44,7 @@ struct Witness {
 
 class CudaDevice final : public VendorDevice<Api> {
  public:
-  CudaDevice(const Api& api, CUdevice gpu, uint64_t context_id) : VendorDevice(api, gpu, context_id) {
-    api_.cuCtxGetCurrent(&context_);
-  }
+  CudaDevice(const Api& api, uint64_t context_id) : VendorDevice(api, context_id) { api_.cuCtxGetCurrent(&context_); }
 
   void expect_threads() noexcept override {
     const std::lock_guard lock(witness_.mutex);
@@ -239,11 +237,11 @@ class CudaDevice final : public VendorDevice<Api> {
 };
 
 }  // namespace
-
-std::unique_ptr<Device> make_device(const Api& api, uint64_t context_id) {
-  CUdevice gpu = 0;
-  api.cuCtxGetDevice(&gpu);
-  return std::make_unique<CudaDevice>(api, gpu, context_id);
-}
-
 }  // namespace gemmjit::cuda
+
+std::unique_ptr<gemmjit::Runtime> gemmjit::open_cuda(void* handle) {
+  auto runtime = std::make_unique<VendorRuntime<cuda::Api, cuda::CudaDevice>>(handle);
+  if (dlsym(handle, "cuCtxGetId") != nullptr) return runtime;
+  throw Error(Cause::no_device,
+              runtime->path() + " is for " + runtime->version() + "; gemmjit needs CUDA 12.0 or later");
+}

@@ -8,7 +8,7 @@ namespace {
 // does not hold them, and hipGraphExecUpdate does not pass them on.
 class HipDevice final : public VendorDevice<Api> {
  public:
-  HipDevice(const Api& api, int ordinal) : VendorDevice(api, ordinal, ordinal) {}
+  HipDevice(const Api& api, uint64_t ordinal) : VendorDevice(api, ordinal) {}
 
   void make_current() override { api_.hipSetDevice(info().ordinal); }
 
@@ -93,9 +93,8 @@ class HipDevice final : public VendorDevice<Api> {
 };
 
 }  // namespace
-
-std::unique_ptr<Device> make_device(const Api& api, uint64_t ordinal) {
-  return std::make_unique<HipDevice>(api, static_cast<int>(ordinal));
-}
-
 }  // namespace gemmjit::hip
+
+std::unique_ptr<gemmjit::Runtime> gemmjit::open_hip(void* handle) {
+  return std::make_unique<VendorRuntime<hip::Api, hip::HipDevice>>(handle);
+}

@@ -9,33 +9,6 @@
 namespace gemmjit {
 namespace {
 
-struct Place {
-  Vendor vendor;
-  std::string path;
-};
-
-std::vector<Place> places_at_hand() {
-  std::vector<Place> places;
-  // By file name and not by soname, which Python wheels change.
-  for (const std::filesystem::path& library : loaded_libraries()) {
-    const std::string name = library.filename();
-    if (name.starts_with("libamdhip64")) places.push_back({Vendor::amd, library});
-    if (name.starts_with("libcuda.so")) places.push_back({Vendor::nvidia, library});
-  }
-  places.push_back({Vendor::nvidia, "libcuda.so.1"});
-  return places;
-}
-
-// This looks through many folders, so it comes last.
-std::vector<Place> installed_places() {
-  std::vector<Place> places;
-  for (std::string& path : library_candidates(
-           {Vendor::amd, "amdhip64", {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"}})) {
-    places.push_back({Vendor::amd, std::move(path)});
-  }
-  return places;
-}
-
 // What is opened is never closed: runtimes start threads and register exit handlers.
 std::unique_ptr<Runtime> start(void* handle, const std::string& path) {
   if (dlsym(handle, "hipModuleLaunchKernel") != nullptr) return open_hip(handle);
@@ -50,28 +23,39 @@ std::unique_ptr<Runtime> start(void* handle, const std::string& path) {
 }
 
 std::unique_ptr<Runtime> search(std::optional<Vendor> vendor) {
+  std::unique_ptr<Runtime> runtime;
   // Two runtimes of one vendor cannot share a process, so only the first of each is tried.
   std::set<Vendor> tried;
   std::string reasons;
   const auto add_reason = [&](const std::string& reason) { reasons += (reasons.empty() ? "" : "; ") + reason; };
-  for (const auto places : {places_at_hand, installed_places}) {
-    for (const Place& place : places()) {
-      if (place.vendor != vendor.value_or(place.vendor) || tried.contains(place.vendor)) continue;
-      void* handle = open_vendor_library(place.path);
-      if (handle == nullptr) {
-        // One that is there and does not load is worth a word; one that is absent is not.
-        const std::string why = dlerror();
-        if (!why.starts_with(place.path + ": cannot open")) add_reason(why);
-        continue;
-      }
-      tried.insert(place.vendor);
-      try {
-        return start(handle, place.path);
-      } catch (const Error& error) {
-        add_reason(error.what());
-      }
+  const auto attempt = [&](Vendor maker, const std::string& path) {
+    if (runtime || maker != vendor.value_or(maker) || tried.contains(maker)) return;
+    void* handle = open_vendor_library(path);
+    if (handle == nullptr) {
+      // One that is there and does not load is worth a word; one that is absent is not.
+      if (const std::string why = dlerror(); !why.starts_with(path + ": cannot open")) add_reason(why);
+      return;
     }
+    tried.insert(maker);
+    try {
+      runtime = start(handle, path);
+    } catch (const Error& error) {
+      add_reason(error.what());
+    }
+  };
+  // By file name and not by soname, which Python wheels change.
+  for (const std::filesystem::path& library : loaded_libraries()) {
+    const std::string name = library.filename();
+    if (name.starts_with("libamdhip64")) attempt(Vendor::amd, library);
+    if (name.starts_with("libcuda.so")) attempt(Vendor::nvidia, library);
   }
+  attempt(Vendor::nvidia, "libcuda.so.1");
+  if (runtime) return runtime;  // before the search, which looks through many folders
+  for (const std::string& path : library_candidates(
+           {Vendor::amd, "amdhip64", {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"}})) {
+    attempt(Vendor::amd, path);
+  }
+  if (runtime) return runtime;
   if (vendor != Vendor::nvidia && !tried.contains(Vendor::amd)) add_reason("no HIP runtime (libamdhip64.so) was found");
   if (vendor != Vendor::amd && !tried.contains(Vendor::nvidia)) add_reason("no CUDA driver (libcuda.so.1) was found");
   throw Error(Cause::no_device, "no GPU: " + reasons);

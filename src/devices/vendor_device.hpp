@@ -11,12 +11,6 @@
 #include "src/devices/vendor_library.hpp"
 #include "src/process.hpp"
 
-// As GEMMJIT_SYMBOL, under another name.
-// NOLINTBEGIN(bugprone-macro-parentheses): it declares a name
-#define GEMMJIT_SYMBOL_AS(member, name) \
-  Symbol<Api, decltype(::name)> member { *this, GEMMJIT_QUOTE(name) }
-// NOLINTEND(bugprone-macro-parentheses)
-
 namespace gemmjit {
 
 // One of our handles or addresses, or a pointer to one, as whichever type the vendor has for it.
@@ -117,7 +111,7 @@ class VendorDevice : public Device {
   }
 
  protected:
-  VendorDevice(const Api& api, int gpu, uint64_t id) : Device(api.describe(gpu), {&api, id}), api_(api) {}
+  VendorDevice(const Api& api, uint64_t id) : Device(api.describe(api.gpu_of(id)), {&api, id}), api_(api) {}
 
   static Owned owned(void* handle, const auto& destroy) {
     return {handle, [&destroy](void* gone) { destroy.attempt(Native{gone}); }};
@@ -142,23 +136,10 @@ class VendorDevice : public Device {
   }
 };
 
-// Keeps one Device for each GPU or context that calls come from.
-template <typename Api>
-class VendorRuntime : public Runtime {
+// Keeps one device for each GPU or context that calls come from.
+template <typename Api, typename OwnDevice>
+class VendorRuntime final : public Runtime {
  public:
-  ~VendorRuntime() override {
-    for (Known* known = head_; known != nullptr;) delete std::exchange(known, known->next);
-  }
-
-  [[nodiscard]] std::string path() const final { return file_of(api_.count_devices.address()); }
-
-  std::vector<DeviceInfo> devices() final {
-    std::vector<DeviceInfo> all(count_);
-    for (int ordinal = 0; ordinal < count_; ++ordinal) all[ordinal] = api_.describe(ordinal);
-    return all;
-  }
-
- protected:
   // The functions are looked up once and kept, since memory that a graph uses outlives any Runtime.
   explicit VendorRuntime(void* handle) : api_(kept_for<Api>(handle, handle)) {
     try {
@@ -170,29 +151,51 @@ class VendorRuntime : public Runtime {
     if (count_ == 0) throw Error(Cause::no_device, path() + " finds no GPU");
   }
 
+  ~VendorRuntime() override {
+    for (Known* known = head_; known != nullptr;) delete std::exchange(known, known->next);
+  }
+
+  [[nodiscard]] std::string path() const override {
+    Dl_info info{};
+    return dladdr(api_.count_devices.address(), &info) != 0 ? info.dli_fname : "";
+  }
+
+  [[nodiscard]] std::string version() const override { return api_.version(); }
+
+  std::vector<DeviceInfo> devices() override {
+    std::vector<DeviceInfo> all(count_);
+    for (int ordinal = 0; ordinal < count_; ++ordinal) all[ordinal] = api_.describe(ordinal);
+    return all;
+  }
+
   // The list only grows, so reading it needs no lock.
-  Device& device_with(uint64_t id) {
+  Device& current() override {
+    const uint64_t id = api_.current_id();
     if (Device* device = find(id)) return *device;
     const std::lock_guard lock(adding_);
-    if (find(id) == nullptr) head_ = new Known{id, make_device(api_, id), head_};
+    if (find(id) == nullptr) head_ = new Known{id, OwnDevice(api_, id), head_};
     return *find(id);
   }
 
-  const Api& api_;  // NOLINT(misc-non-private-member-variables-in-classes): it is constant
+  Device& select(int ordinal) override {
+    api_.select(ordinal);
+    return current();
+  }
 
  private:
   struct Known {
     uint64_t id;
-    std::unique_ptr<Device> device;
+    OwnDevice device;
     Known* next;
   };
 
   [[nodiscard]] Device* find(uint64_t id) const {
-    const Known* known = head_.load(std::memory_order_acquire);
+    Known* known = head_.load(std::memory_order_acquire);
     while (known != nullptr && known->id != id) known = known->next;
-    return known != nullptr ? known->device.get() : nullptr;
+    return known != nullptr ? &known->device : nullptr;
   }
 
+  const Api& api_;
   int count_ = 0;
   std::mutex adding_;
   std::atomic<Known*> head_ = nullptr;

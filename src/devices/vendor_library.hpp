@@ -15,12 +15,6 @@ namespace gemmjit {
 std::unique_ptr<Runtime> open_hip(void* handle);
 std::unique_ptr<Runtime> open_cuda(void* handle);
 
-// The file that holds a function.
-inline std::string file_of(const void* function) {
-  Dl_info info{};
-  return dladdr(function, &info) != 0 ? info.dli_fname : "";
-}
-
 // One function of the library. Calling it throws if it fails or is missing, through `Api::fail(name, status)`.
 template <typename Api, typename Signature>
 class Symbol;
@@ -56,8 +50,9 @@ class Symbol<Api, Result(Parameters...)> {
 // choose a function's version by macro.
 #define GEMMJIT_QUOTE(text) #text
 // NOLINTBEGIN(bugprone-macro-parentheses): it declares a name
-#define GEMMJIT_SYMBOL(name) \
-  Symbol<Api, decltype(::name)> name { *this, GEMMJIT_QUOTE(name) }
+#define GEMMJIT_SYMBOL_AS(member, name) \
+  Symbol<Api, decltype(::name)> member { *this, GEMMJIT_QUOTE(name) }
+#define GEMMJIT_SYMBOL(name) GEMMJIT_SYMBOL_AS(name, name)
 // NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace gemmjit

@@ -1,5 +1,8 @@
 #include "src/context.hpp"
 
+#include <set>
+#include <utility>
+
 #include "jit/error.hpp"
 #include "src/warning.hpp"
 
@@ -20,6 +23,27 @@ Options with_messages_routed(Options options, const std::atomic<bool>& is_exitin
 
 }  // namespace
 
+// The contexts that have used the GPU, and so have work to finish if the process exits while they live.
+struct Context::Started {
+  std::mutex mutex;
+  std::set<State*> states;
+
+  // Never destroyed, since it serves during exit.
+  static Started& all() {
+    static auto* const of_process = new PerProcess<Started>;
+    return of_process->get();
+  }
+
+  static void finish() {
+    const std::lock_guard lock(all().mutex);
+    for (State* state : std::exchange(all().states, {})) {
+      state->is_exiting = true;
+      state->dispatcher.loader().finish();
+      state->supply.flush();
+    }
+  }
+};
+
 Context::State::State(Options given)
     : options(with_messages_routed(std::move(given), is_exiting)),
       supply(options.supply),
@@ -32,6 +56,8 @@ Context::~Context() {
     return;
   }
   state_->dispatcher.loader().finish();
+  const std::lock_guard lock(Started::all().mutex);
+  Started::all().states.erase(state_.get());
 }
 
 bool Context::is_inherited() const {
@@ -60,11 +86,10 @@ Runtime& Context::runtime() {
     throw;
   }
   state.started_in = process_generation();  // another thread may have failed meanwhile
-  state.at_exit.emplace([&state] {
-    state.is_exiting = true;
-    state.dispatcher.loader().finish();
-    state.supply.flush();
-  });
+  // Anew for each, since the last handler registered is the first to run, and this must run before the runtime's.
+  std::atexit(Started::finish);
+  const std::lock_guard listing(Started::all().mutex);
+  Started::all().states.insert(&state);
   state.running = state.runtime.get();
   return *state.runtime;
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "src/dispatch/dispatcher.hpp"
-#include "src/process.hpp"
 
 namespace gemmjit {
 
@@ -47,8 +46,8 @@ class Context {
     std::atomic<Runtime*> running = nullptr;
     KernelSupply supply;
     Dispatcher dispatcher;
-    std::optional<AtExit> at_exit;
   };
+  struct Started;
 
   void refuse_if_inherited() const;
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -148,6 +149,17 @@ class Device {
   std::atomic<int> watchers_ = 0;
   std::atomic<uint64_t> watched_calls_ = 0;
 };
+
+// The process's one T for a key, for what outlives a context. It is never destroyed, since it may serve during exit.
+template <typename T, typename Key>
+T& kept_for(const Key& key, auto... arguments) {
+  static std::mutex mutex;
+  static auto* const all = new std::map<Key, std::unique_ptr<T>>;
+  const std::lock_guard lock(mutex);
+  std::unique_ptr<T>& kept = (*all)[key];
+  if (!kept) kept.reset(new T{arguments...});
+  return *kept;
+}
 
 // A HIP runtime or CUDA driver that has at least one GPU. It owns its devices; the library stays loaded for good.
 class Runtime {

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "src/device.hpp"
-#include "src/process.hpp"
 
 namespace gemmjit {
 namespace {

@@ -9,7 +9,6 @@
 
 #include "cache/records.hpp"
 #include "src/devices/vendor_library.hpp"
-#include "src/process.hpp"
 
 namespace gemmjit {
 

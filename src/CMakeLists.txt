@@ -1,7 +1,7 @@
 # The internals, which the command and the tests link. Only headers are needed of the vendors' runtimes.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp dispatch/*.cpp supply/*.cpp)
 add_library(gemmjit_runtime STATIC ${sources} devices/hip_device.cpp devices/open_runtime.cpp devices/scratch.cpp
-  api/call_table.cpp api/caller.cpp api/arguments.cpp api/kept_problem.cpp api/translate.cpp)
+  api/call_table.cpp api/caller.cpp api/arguments.cpp api/translate.cpp)
 target_include_directories(gemmjit_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
 gemmjit_export_folder(gemmjit_runtime)
 target_link_libraries(gemmjit_runtime PUBLIC gemmjit_jit $<TARGET_NAME_IF_EXISTS:gemmjit_cache>)

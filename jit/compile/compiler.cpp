@@ -40,14 +40,6 @@ int64_t cpus_of_quota() {
   return quota > 0 && period > 0 ? ceil_div(quota, period) : CPU_SETSIZE;
 }
 
-// Empty if this process has loaded none.
-std::string loaded_cuda_driver() {
-  for (const std::filesystem::path& library : loaded_libraries()) {
-    if (library.filename().string().starts_with("libcuda.so")) return library;
-  }
-  return "";
-}
-
 std::string advice(Vendor vendor) {
   return vendor == Vendor::amd
              ? "Install a ROCm that supports this GPU (or conda-forge's hip-runtime-amd), or name its libhiprtc.so "
@@ -140,14 +132,14 @@ struct Compiler::State {
   std::string search(Vendor vendor, const std::string& arch) {
     find_worker(folder);  // its absence is no fault of any library
     const bool named = has_named(vendor);
-    const std::string driver = loaded_cuda_driver();
+    const std::vector<std::filesystem::path> drivers = loaded_libraries("libcuda.so");
     std::string rejected;
     std::string too_new;
     for (const std::string& library :
          named ? std::vector{options.library} : compiler_candidates(vendor, environment, folder)) {
       std::string reason = refusal(library, vendor, arch);
       if (reason.empty() && vendor == Vendor::nvidia && !named) {
-        reason = ask(library, {"driver", driver.empty() ? "libcuda.so.1" : driver}).at(1);
+        reason = ask(library, {"driver", drivers.empty() ? "libcuda.so.1" : drivers.front().string()}).at(1);
         if (too_new.empty()) too_new = library;
       }
       if (reason.empty()) return library;
@@ -155,7 +147,7 @@ struct Compiler::State {
       if (!is_absent && rejected.find(reason) == std::string::npos) rejected += reason + ". ";
     }
     // A process that has not loaded the driver may be compiling for another machine.
-    if (!too_new.empty() && driver.empty()) return too_new;
+    if (!too_new.empty() && drivers.empty()) return too_new;
     if (rejected.empty()) rejected = fmt::format("{} was not found. ", vendor == Vendor::amd ? "hipRTC" : "NVRTC");
     throw Error(Cause::compiler, fmt::format("no compiler for {}: {}{}", arch, rejected, advice(vendor)));
   }

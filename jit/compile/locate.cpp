@@ -120,7 +120,7 @@ std::string Environment::get(std::string_view name) const {
   return entry == entries_.end() ? "" : entry->substr(prefix.size());
 }
 
-std::vector<fs::path> loaded_libraries() {
+std::vector<fs::path> loaded_libraries(std::string_view prefix) {
   std::vector<fs::path> paths;
   dl_iterate_phdr(
       [](dl_phdr_info* library, size_t, void* found) {
@@ -128,6 +128,7 @@ std::vector<fs::path> loaded_libraries() {
         return 0;
       },
       &paths);
+  std::erase_if(paths, [&](const fs::path& path) { return !path.filename().string().starts_with(prefix); });
   return paths;
 }
 

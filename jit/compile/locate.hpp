@@ -21,8 +21,8 @@ class Environment {
   std::vector<std::string> entries_;
 };
 
-// The files of the shared libraries that this process has loaded.
-std::vector<std::filesystem::path> loaded_libraries();
+// The files of the shared libraries that this process has loaded, of those whose names start so.
+std::vector<std::filesystem::path> loaded_libraries(std::string_view prefix = {});
 
 // The folder of the library or program that this code is part of.
 std::filesystem::path own_folder();

@@ -94,9 +94,11 @@ std::string write_activation(Writer& out, Problem& p, const LtEpilogue& lt, cons
 
 }  // namespace
 
-LtEpilogue lt_epilogue(Vendor vendor, int code) {
-  const LtKind* kind = find_lt_kind(code);
-  if (kind == nullptr) refuse(fmt::format("the epilogue {} is not supported", code));
+LtEpilogue lt_epilogue(Vendor vendor, std::string_view name) {
+  std::string_view stem = name;
+  take_until(stem, "EPILOGUE_");
+  const auto* kind = std::ranges::find(lt_kinds, stem, &LtKind::name);
+  if (kind == lt_kinds.end()) refuse(fmt::format("unknown or unsupported epilogue {}", quote(name)));
   if (kind->sums_an_input()) {
     refuse(fmt::format("{} is not supported: it sums an input, which an epilogue does not see", kind->name));
   }
@@ -104,14 +106,6 @@ LtEpilogue lt_epilogue(Vendor vendor, int code) {
     refuse(fmt::format("cuBLASLt's {} is not supported: its auxiliary matrix is a mask of bits", kind->name));
   }
   return {vendor, kind->activation, kind->has_bias, kind->has_aux, kind->is_gradient};
-}
-
-LtEpilogue lt_epilogue(Vendor vendor, std::string_view name) {
-  std::string_view stem = name;
-  take_until(stem, "EPILOGUE_");
-  const auto* kind = std::ranges::find(lt_kinds, stem, &LtKind::name);
-  if (kind == lt_kinds.end()) refuse(fmt::format("unknown or unsupported epilogue {}", quote(name)));
-  return lt_epilogue(vendor, kind->code);
 }
 
 LtCall write_lt_epilogue(Problem& problem, const LtEpilogue& lt, double beta) {

@@ -76,9 +76,7 @@ constexpr const LtKind* find_lt_kind(int code) {
   return kind != lt_kinds.end() ? kind : nullptr;
 }
 
-// The first five fields, for a kind's code, or for its name as in `EPILOGUE_GELU_AUX`. Throws an Error that says why
-// one is not supported.
-LtEpilogue lt_epilogue(Vendor vendor, int code);
+// The first five fields, for a name such as `EPILOGUE_GELU_AUX`. Throws an Error that says why one is not supported.
 LtEpilogue lt_epilogue(Vendor vendor, std::string_view name);
 
 // What an input or output of the expression is. These are also their names in it.

@@ -97,16 +97,17 @@ TEST_CASE("TensileLite's epilogues become expressions") {
   CHECK(read(tensile_with("Gradient: true, UseBias: 1, BiasSrc: B")).says("sums an input"));
 }
 
-TEST_CASE("an Lt epilogue is known by its number, and says which pointer each operand takes") {
+TEST_CASE("an Lt epilogue is known by its name, and says which pointer each operand takes") {
   Problem problem = parse_problem(plain);
-  LtEpilogue lt = lt_epilogue(Vendor::nvidia, 164);
+  LtEpilogue lt = lt_epilogue(Vendor::nvidia, "EPILOGUE_GELU_AUX_BIAS");
   lt.has_scale_c = lt.has_amax_d = true;
   const LtCall call = set_lt_epilogue(problem, lt, 0.5);
   CHECK(call.extras == std::vector{LtOperand::scale_c, LtOperand::c, LtOperand::aux, LtOperand::amax_d});
   CHECK(call.beta == 0);
   CHECK(problem.epilogue->text == "t = x + 0.5 * scale_c * c; aux = t; y = gelu(t); d = y; amax_d = amax(y)");
   CHECK(problem.bias.exists());
-  CHECK_THROWS_WITH(lt_epilogue(Vendor::amd, 131072), "the epilogue 131072 is not supported");
+  CHECK_THROWS_WITH(lt_epilogue(Vendor::amd, "EPILOGUE_CLAMP_EXT"),
+                    "unknown or unsupported epilogue 'EPILOGUE_CLAMP_EXT'");
 }
 
 TEST_CASE("a line with a quoted expression is read wherever a line is") {

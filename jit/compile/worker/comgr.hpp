@@ -1,6 +1,7 @@
 // AMD's code object manager, the library that hipRTC compiles with.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "jit/compile/worker/library.hpp"

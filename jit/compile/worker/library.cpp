@@ -38,23 +38,12 @@ Library::Library(const std::string& name) : handle_(open_vendor_library(name)) {
   if (handle_ == nullptr) throw Error(Cause::compiler, dlerror());
 }
 
-std::optional<Library> Library::loaded(std::string_view prefix) {
-  for (const std::filesystem::path& path : loaded_libraries()) {
-    if (path.filename().string().starts_with(prefix)) return Library(path);
-  }
-  return std::nullopt;
-}
-
 bool Library::has(const std::string& symbol) const { return dlsym(handle_, symbol.c_str()) != nullptr; }
 
 void* Library::address_of(const std::string& symbol) const {
   void* address = dlsym(handle_, symbol.c_str());
   if (address == nullptr) throw Error(Cause::compiler, fmt::format("{} has no function {}", path().string(), symbol));
   return address;
-}
-
-void Library::check(const std::string& function, int status) {
-  if (status != 0) throw Error(Cause::compiler, fmt::format("{} failed with status {}", function, status));
 }
 
 std::filesystem::path Library::path() const { return std::filesystem::canonical(map_of(handle_).l_name); }

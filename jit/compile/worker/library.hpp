@@ -2,18 +2,15 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
-#include <string_view>
+
+#include "jit/error.hpp"
 
 namespace gemmjit::worker {
 
 class Library {
  public:
   explicit Library(const std::string& name);
-
-  // The one already in this process whose file name starts so.
-  static std::optional<Library> loaded(std::string_view prefix);
 
   [[nodiscard]] bool has(const std::string& symbol) const;
 
@@ -26,7 +23,8 @@ class Library {
 
   template <class... Arguments>
   void call(const std::string& function, Arguments... arguments) const {
-    check(function, try_call(function, arguments...));
+    const int status = try_call(function, arguments...);
+    if (status != 0) throw Error(Cause::compiler, function + " failed with status " + std::to_string(status));
   }
 
   [[nodiscard]] std::filesystem::path path() const;
@@ -36,7 +34,6 @@ class Library {
 
  private:
   [[nodiscard]] void* address_of(const std::string& symbol) const;
-  static void check(const std::string& function, int status);
 
   void* handle_;
 };

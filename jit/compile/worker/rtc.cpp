@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include "jit/compile/locate.hpp"
 #include "jit/compile/worker/comgr.hpp"
 #include "jit/error.hpp"
 
@@ -53,14 +54,14 @@ void Rtc::set_up_hiprtc() {
 
   Program program = create("\n", "empty");  // makes hipRTC load comgr
   library_.call("hiprtcDestroyProgram", &program);
-  comgr_ = Library::loaded("libamd_comgr");
+  if (const auto files = loaded_libraries("libamd_comgr"); !files.empty()) comgr_.emplace(files.front());
   if (comgr_) archs_ = known_architectures(*comgr_);
 }
 
 Message Rtc::greeting() const {
   std::string id = library_.id();
   if (comgr_) id += " " + comgr_->id();
-  if (const auto llvm = Library::loaded("libLLVM")) id += " " + llvm->id();
+  if (const auto llvm = loaded_libraries("libLLVM"); !llvm.empty()) id += " " + Library(llvm.front()).id();
   Message reply{"ok", nvidia_ ? "nvidia" : "amd", name_, library_.path(), id};
   reply.insert(reply.end(), archs_.begin(), archs_.end());
   return reply;

@@ -5,7 +5,6 @@
 
 #include "src/dropin/descriptors.hpp"
 #include "src/dropin/entry_points.hpp"
-#include "src/dropin/product.hpp"
 #include "src/dropin/real.hpp"
 #include "src/dropin/request.hpp"
 
@@ -16,99 +15,80 @@ GEMMJIT_HIPBLAS_LT_FUNCTIONS(GEMMJIT_DECLARE)
 
 namespace {
 
-struct Layout {
-  gemmjit_type type;
-  int64_t rows, columns, ld;
-  int64_t batch = 1;
-  int64_t stride = 0;
-  int batch_mode = lt_strided;
-  gemmjit_layout order = GEMMJIT_COLUMN_MAJOR;
-  Extras extras;
-
-  void set(Vendor vendor, int code, Value value) {
-    switch (const Attribute attribute = decode(layout_attributes(vendor), code, Attribute::other)) {
-      case Attribute::type:
-        type = data_type(value.number());
-        break;
-      case Attribute::order:
-        order = decode<gemmjit_layout>(lt_orders, value.number(), unknown);
-        break;
-      case Attribute::rows:
-        rows = value.bits;
-        break;
-      case Attribute::columns:
-        columns = value.bits;
-        break;
-      case Attribute::ld:
-        ld = value.bits;
-        break;
-      case Attribute::batch:
-        batch = value.number();
-        break;
-      case Attribute::stride:
-        stride = value.bits;
-        break;
-      case Attribute::batch_mode:
-        batch_mode = value.number();
-        break;
-      default:
-        extras.set(code, attribute, value);
-    }
-  }
-};
-
 struct Operand {
-  In pointer;
-  std::optional<Layout> layout;
-  Operand(In memory, void* descriptor) : pointer(memory), layout(Descriptors<Layout>::state_of(descriptor)) {}
-  [[nodiscard]] Matrix matrix() const {
-    return {pointer, layout->type, layout->ld, layout->batch_mode == lt_strided ? layout->stride : 0};
-  }
+  Operand(In memory, void* handle) : Operand(memory, Descriptor::of(handle)) {}
+  Operand(In memory, const Descriptor& layout)
+      : is_known(layout.is_known()),
+        batch_mode(layout.number(Attribute::batch_mode)),
+        matrix{memory, data_type(layout.number(Attribute::type)), layout[Attribute::ld],
+               batch_mode == lt_strided ? layout[Attribute::stride] : 0},
+        order(layout.has_extras() ? unknown
+                                  : decode<gemmjit_layout>(lt_orders, layout.number(Attribute::order), unknown)),
+        rows(layout[Attribute::rows]),
+        columns(layout[Attribute::columns]),
+        batch(layout.number(Attribute::batch)) {}
 
   // The rows and columns of op(X).
   [[nodiscard]] std::pair<int64_t, int64_t> shape(gemmjit_op op = GEMMJIT_OP_N) const {
-    return op != GEMMJIT_OP_N ? std::pair(layout->columns, layout->rows) : std::pair(layout->rows, layout->columns);
+    return op != GEMMJIT_OP_N ? std::pair(columns, rows) : std::pair(rows, columns);
   }
+
+  bool is_known;
+  int batch_mode;
+  Matrix matrix;
+  gemmjit_layout order;  // unknown for any layout that gemmjit lacks
+  int64_t rows, columns, batch;
 };
 
-Outcome read_matrices(Vendor vendor, const Product& product, const std::array<Operand, 4>& operands, Request& r) {
+Outcome read_matrices(Vendor vendor, const Descriptor& product, const std::array<Operand, 4>& operands, Request& r) {
   const auto& [a, b, c, d] = operands;
+  const gemmjit_op op_a = operation(vendor, product.number(Attribute::op_a));
+  const gemmjit_op op_b = operation(vendor, product.number(Attribute::op_b));
   std::tie(r.m, r.n) = d.shape();
-  r.k = a.shape(product.op_a).second;
-  r.batch = d.layout->batch;
+  r.k = a.shape(op_a).second;
+  r.batch = d.batch;
   // The manual does not say whether a lone matrix is then given by an array too.
-  r.pointers = d.layout->batch_mode == lt_arrays && r.batch > 1;
+  r.pointers = d.batch_mode == lt_arrays && r.batch > 1;
   for (const Operand& operand : operands) {
-    const Layout& layout = *operand.layout;
-    if (layout.extras.any() || layout.order == unknown || layout.batch != r.batch) return Outcome::layout;
-    if (layout.batch_mode != (r.pointers ? lt_arrays : lt_strided)) return Outcome::layout;
+    if (operand.order == unknown || operand.batch != r.batch) return Outcome::layout;
+    if (operand.batch_mode != (r.pointers ? lt_arrays : lt_strided)) return Outcome::layout;
     // Some releases of hipBLASLt take the order and ignore it.
-    if (vendor == Vendor::amd && layout.order != GEMMJIT_COLUMN_MAJOR) return Outcome::layout;
+    if (vendor == Vendor::amd && operand.order != GEMMJIT_COLUMN_MAJOR) return Outcome::layout;
   }
-  if (c.layout->order != d.layout->order) return Outcome::layout;
-  if (a.shape(product.op_a).first != r.m || b.shape(product.op_b) != std::pair(r.k, r.n) || c.shape() != d.shape() ||
-      product.op_a == unknown || product.op_b == unknown) {
+  if (c.order != d.order) return Outcome::layout;
+  if (a.shape(op_a).first != r.m || b.shape(op_b) != std::pair(r.k, r.n) || c.shape() != d.shape() || op_a == unknown ||
+      op_b == unknown) {
     return Outcome::empty_or_invalid;
   }
   // A matrix in the other order is its own transpose.
   constexpr std::array turned{GEMMJIT_OP_T, GEMMJIT_OP_N, GEMMJIT_OP_CONJUGATE};
-  r.layout = d.layout->order;
-  r.op_a = a.layout->order == r.layout ? product.op_a : turned.at(product.op_a);
-  r.op_b = b.layout->order == r.layout ? product.op_b : turned.at(product.op_b);
-  r.a = a.matrix();
-  r.b = b.matrix();
-  r.c = c.matrix();
-  r.d = d.matrix();
+  r.layout = d.order;
+  r.op_a = a.order == r.layout ? op_a : turned.at(op_a);
+  r.op_b = b.order == r.layout ? op_b : turned.at(op_b);
+  std::tie(r.a, r.b, r.c, r.d) = std::tie(a.matrix, b.matrix, c.matrix, d.matrix);
   return Outcome::served;
 }
 
 Request describe(Vendor vendor, void* descriptor, const std::array<Operand, 4>& operands, Request request) {
-  const std::optional<Product> product = Descriptors<Product>::state_of(descriptor);
-  const auto is_seen = [](const Operand& operand) { return operand.layout.has_value(); };
-  if (!product || !std::ranges::all_of(operands, is_seen)) return {.declined = Outcome::unseen_descriptor};
-  request.declined = read_matrices(vendor, *product, operands, request);
-  if (request.declined == Outcome::served) request.declined = read_product(vendor, *product, request);
+  const Descriptor product = Descriptor::of(descriptor);
+  if (!product.is_known() || !std::ranges::all_of(operands, &Operand::is_known))
+    return {.declined = Outcome::unseen_descriptor};
+  request.declined = read_matrices(vendor, product, operands, request);
+  if (request.declined == Outcome::served) request.declined = read_product(vendor, product, request);
   return request;
+}
+
+Descriptor new_layout(int code, int64_t height, int64_t width, int64_t step) {
+  using enum Attribute;
+  return {{type, code}, {rows, height}, {columns, width}, {ld, step}, {batch, 1}};
+}
+
+Descriptor new_product(Vendor vendor, int compute_code, int scalar_code) {
+  using enum Attribute;
+  const int none = untransposed(vendor);
+  const int usual = lt_default_type(vendor);
+  return {{compute, compute_code}, {scalar_type, scalar_code},     {op_a, none}, {op_b, none}, {bias_type, usual},
+          {aux_type, usual},       {epilogue, lt_default_epilogue}};
 }
 
 DescriptorBytes descriptor_bytes(Vendor vendor, Site site) {
@@ -118,51 +98,36 @@ DescriptorBytes descriptor_bytes(Vendor vendor, Site site) {
 
 }  // namespace
 
+#define GEMMJIT_DEFINE_DESCRIPTOR(kind, codes)                                 \
+  int kind##SetAttribute(void* descriptor, int code, In bytes, size_t size) {  \
+    GEMMJIT_INTERPOSE(kind##SetAttribute);                                     \
+    return Descriptor::change(                                                 \
+        descriptor, [&] { return real(site, descriptor, code, bytes, size); }, \
+        [&](Descriptor& known) { known.set(codes, code, bytes, size); });      \
+  }                                                                            \
+                                                                               \
+  int kind##Destroy(void* descriptor) {                                        \
+    GEMMJIT_INTERPOSE(kind##Destroy);                                          \
+    Descriptor::forget(descriptor);                                            \
+    return real(site, descriptor);                                             \
+  }
+
 #define GEMMJIT_DEFINE_LT(lt, vendor)                                                                                  \
+  GEMMJIT_DEFINE_DESCRIPTOR(lt##MatrixLayout, layout_attributes(vendor))                                               \
+  GEMMJIT_DEFINE_DESCRIPTOR(lt##MatmulDesc, product_attributes(vendor))                                                \
+                                                                                                                       \
   int lt##MatrixLayoutCreate(void** layout, int type, uint64_t rows, uint64_t columns, int64_t ld) {                   \
     GEMMJIT_INTERPOSE(lt##MatrixLayoutCreate);                                                                         \
     const int status = real(site, layout, type, rows, columns, ld);                                                    \
-    const Layout state{data_type(type), static_cast<int64_t>(rows), static_cast<int64_t>(columns), ld};                \
-    if (status == 0) Descriptors<Layout>::remember(*layout, descriptor_bytes(vendor, site).layout, state);             \
+    if (status == 0) new_layout(type, rows, columns, ld).remember(*layout, descriptor_bytes(vendor, site).layout);     \
     return status;                                                                                                     \
   }                                                                                                                    \
                                                                                                                        \
-  int lt##MatrixLayoutSetAttribute(void* layout, int code, In bytes, size_t size) {                                    \
-    GEMMJIT_INTERPOSE(lt##MatrixLayoutSetAttribute);                                                                   \
-    return Descriptors<Layout>::change(                                                                                \
-        layout, [&] { return real(site, layout, code, bytes, size); },                                                 \
-        [&](Layout& state) {                                                                                           \
-          state.set(vendor, code, {bytes, size});                                                                      \
-        });                                                                                                            \
-  }                                                                                                                    \
-                                                                                                                       \
-  int lt##MatrixLayoutDestroy(void* layout) {                                                                          \
-    GEMMJIT_INTERPOSE(lt##MatrixLayoutDestroy);                                                                        \
-    Descriptors<Layout>::forget(layout);                                                                               \
-    return real(site, layout);                                                                                         \
-  }                                                                                                                    \
-                                                                                                                       \
-  int lt##MatmulDescCreate(void** product, int compute, int scalar_type) {                                             \
+  int lt##MatmulDescCreate(void** product, int compute, int scalar) {                                                  \
     GEMMJIT_INTERPOSE(lt##MatmulDescCreate);                                                                           \
-    const int status = real(site, product, compute, scalar_type);                                                      \
-    const Product state{compute_type(vendor, compute), data_type(scalar_type)};                                        \
-    if (status == 0) Descriptors<Product>::remember(*product, descriptor_bytes(vendor, site).product, state);          \
+    const int status = real(site, product, compute, scalar);                                                           \
+    if (status == 0) new_product(vendor, compute, scalar).remember(*product, descriptor_bytes(vendor, site).product);  \
     return status;                                                                                                     \
-  }                                                                                                                    \
-                                                                                                                       \
-  int lt##MatmulDescSetAttribute(void* product, int code, In bytes, size_t size) {                                     \
-    GEMMJIT_INTERPOSE(lt##MatmulDescSetAttribute);                                                                     \
-    return Descriptors<Product>::change(                                                                               \
-        product, [&] { return real(site, product, code, bytes, size); },                                               \
-        [&](Product& state) {                                                                                          \
-          state.set(vendor, code, {bytes, size});                                                                      \
-        });                                                                                                            \
-  }                                                                                                                    \
-                                                                                                                       \
-  int lt##MatmulDescDestroy(void* product) {                                                                           \
-    GEMMJIT_INTERPOSE(lt##MatmulDescDestroy);                                                                          \
-    Descriptors<Product>::forget(product);                                                                             \
-    return real(site, product);                                                                                        \
   }                                                                                                                    \
                                                                                                                        \
   int lt##Matmul(void* handle, void* product, In alpha, In a, void* a_layout, In b, void* b_layout, In beta, In c,     \
@@ -185,7 +150,7 @@ GEMMJIT_DEFINE_LT(hipblasLt, Vendor::amd)
 // This is hipblaslt_ext::copyMatmul. Which attributes it copies differs between releases.
 int _ZN13hipblaslt_ext10copyMatmulEP27hipblasLtMatmulDescOpaque_tS1_(void* from, void* to) {
   GEMMJIT_INTERPOSE(_ZN13hipblaslt_ext10copyMatmulEP27hipblasLtMatmulDescOpaque_tS1_);
-  Descriptors<Product>::forget(to);
+  Descriptor::forget(to);
   return real(site, from, to);
 }
 

@@ -63,8 +63,10 @@ constexpr Compute compute_type(Vendor vendor, int code) {
   return decode(vendor == Vendor::amd ? Codes<Compute>(hipblas_computes) : Codes<Compute>(cublas_computes), code, {});
 }
 
+constexpr int untransposed(Vendor vendor) { return vendor == Vendor::amd ? 111 : 0; }
+
 constexpr gemmjit_op operation(Vendor vendor, int code) {
-  const int none = vendor == Vendor::amd ? 111 : 0;
+  const int none = untransposed(vendor);
   return code >= none && code <= none + GEMMJIT_OP_C ? code - none : unknown;
 }
 
@@ -124,6 +126,7 @@ enum class Attribute {
   scale_mode_a,
   scale_mode_b,
   units,
+  past_last,
 };
 
 constexpr std::pair<int, Attribute> cublas_layout_attributes[]{

@@ -4,9 +4,11 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstring>
 
+#include "src/dropin/request.hpp"
 #include "src/dropin/shadows.hpp"
 
 namespace gemmjit::dropin {
@@ -25,47 +27,66 @@ constexpr DescriptorBytes cublas_descriptor_bytes(size_t version) {
   return {.layout = version < 130200 ? 64U : 112U, .product = version < 120205 ? 184U : 256U};
 }
 
-template <typename State>
-class Descriptors {
+// The attributes of a matrix layout or of a product, in the vendor's numbers.
+class Descriptor {
  public:
-  static void remember(const void* handle, size_t size, const State& state) {
+  // The rest start at 0.
+  Descriptor(std::initializer_list<std::pair<Attribute, int64_t>> start = {}) {
+    for (const auto& [attribute, value] : start) values_[static_cast<size_t>(attribute)] = value;
+  }
+
+  [[nodiscard]] int64_t operator[](Attribute attribute) const { return values_[static_cast<size_t>(attribute)]; }
+  [[nodiscard]] int number(Attribute attribute) const { return static_cast<int>((*this)[attribute]); }
+  [[nodiscard]] const float* pointer(Attribute attribute) const {
+    return std::bit_cast<const float*>((*this)[attribute]);
+  }
+
+  // Whether any is set to something that gemmjit cannot do.
+  [[nodiscard]] bool has_extras() const { return extras_ != 0; }
+
+  // A value has 1, 4 or 8 bytes.
+  void set(Codes<Attribute> codes, int code, const void* bytes, size_t size) {
+    const Attribute attribute = decode(codes, code, Attribute::other);
+    int64_t& value = values_[static_cast<size_t>(attribute)] = 0;
+    std::memcpy(&value, bytes, std::min(size, sizeof value));
+    const uint64_t bit = uint64_t{1} << std::min<unsigned>(code, 63);
+    if (attribute == Attribute::unless_zero) extras_ &= ~bit;
+    if (attribute == Attribute::other || (attribute == Attribute::unless_zero && value != 0)) extras_ |= bit;
+  }
+
+  // Takes this for the state of the vendor's struct, while that keeps its present bytes. A size of 0 forgets it.
+  void remember(const void* handle, size_t size) {
     if (size == 0) return forget(handle);
-    Seen seen{.state = state, .size = size};
-    std::memcpy(seen.bytes.data(), handle, size);
-    Shadows<Seen>::all().put(handle, seen);
+    std::memcpy(seen_.data(), handle, size_ = size);
+    Shadows<Descriptor>::all().put(handle, *this);
   }
 
-  static void forget(const void* handle) { Shadows<Seen>::all().erase(handle); }
+  static void forget(const void* handle) { Shadows<Descriptor>::all().erase(handle); }
 
-  static std::optional<State> state_of(const void* handle) {
-    const std::optional<Seen> seen = unchanged(handle);
-    return seen ? std::optional(seen->state) : std::nullopt;
+  static Descriptor of(const void* handle) {
+    Descriptor last = Shadows<Descriptor>::all().get(handle).value_or(Descriptor());
+    if (last.is_known() && std::memcmp(last.seen_.data(), handle, last.size_) != 0) last.size_ = 0;
+    return last;
   }
+  [[nodiscard]] bool is_known() const { return size_ != 0; }
 
   // Makes the vendor's `call`, and the same `change` to what we know. A call that fails may have done a part of it.
   static int change(const void* handle, const auto& call, const auto& change) {
-    std::optional<Seen> seen = unchanged(handle);
+    Descriptor state = of(handle);
     const int status = call();
-    if (seen && status == 0) {
-      change(seen->state);
-      remember(handle, seen->size, seen->state);
-    } else {
-      forget(handle);
-    }
+    if (status == 0 && state.is_known()) change(state);
+    state.remember(handle, status == 0 ? state.size_ : 0);
     return status;
   }
 
  private:
-  struct Seen {
-    State state;
-    size_t size = 0;
-    std::array<std::byte, 256> bytes{};
-  };
-
-  static std::optional<Seen> unchanged(const void* handle) {
-    const std::optional<Seen> seen = Shadows<Seen>::all().get(handle);
-    return seen && std::memcmp(seen->bytes.data(), handle, seen->size) == 0 ? seen : std::nullopt;
-  }
+  std::array<int64_t, static_cast<size_t>(Attribute::past_last)> values_{};
+  uint64_t extras_ = 0;  // a bit for each code
+  size_t size_ = 0;
+  std::array<std::byte, 256> seen_{};
 };
+
+// Adds to a request, which has its matrices, all that a product's descriptor says beside the transposes.
+Outcome read_product(Vendor vendor, const Descriptor& product, Request& request);
 
 }  // namespace gemmjit::dropin

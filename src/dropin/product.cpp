@@ -1,4 +1,5 @@
-#include "src/dropin/product.hpp"
+// What of a product in cuBLASLt and hipBLASLt gemmjit serves.
+#include "src/dropin/descriptors.hpp"
 
 namespace gemmjit::dropin {
 namespace {
@@ -22,18 +23,24 @@ std::optional<Type> named_type(Vendor vendor, int code) {
   return type_with(&TypeInfo::cuda_code, code);
 }
 
-void read_kind(Vendor vendor, const LtKind& kind, Fusion& fusion) {
-  LtEpilogue& lt = fusion.lt;
-  lt.vendor = vendor;
-  lt.activation = kind.activation;
-  lt.has_bias = kind.has_bias;
-  lt.has_aux = kind.has_aux;
-  lt.is_gradient = kind.is_gradient;
-  lt.has_scale_c = fusion[LtOperand::scale_c] != nullptr;
-  lt.has_scale_d = fusion[LtOperand::scale_d] != nullptr;
-  lt.has_scale_aux = fusion[LtOperand::scale_aux] != nullptr;
-  lt.has_amax_d = fusion[LtOperand::amax_d] != nullptr;
-  lt.has_amax_aux = fusion[LtOperand::amax_aux] != nullptr;
+Fusion fusion_of(Vendor vendor, const LtKind& kind, const Descriptor& product) {
+  Fusion fusion{{.vendor = vendor,
+                 .activation = kind.activation,
+                 .has_bias = kind.has_bias,
+                 .has_aux = kind.has_aux,
+                 .is_gradient = kind.is_gradient,
+                 .bias_type = named_type(vendor, product.number(Attribute::bias_type)),
+                 .aux_type = named_type(vendor, product.number(Attribute::aux_type)),
+                 .bias_stride = product[Attribute::bias_stride],
+                 .aux = {.ld = product[Attribute::aux_ld], .stride = product[Attribute::aux_stride]},
+                 .alphas = {.stride = product[Attribute::alphas_stride], .span = Span::none},
+                 .has_scale_c = product[Attribute::scale_c] != 0,
+                 .has_scale_d = product[Attribute::scale_d] != 0,
+                 .has_scale_aux = product[Attribute::scale_aux] != 0,
+                 .has_amax_d = product[Attribute::amax_d] != 0,
+                 .has_amax_aux = product[Attribute::amax_aux] != 0}};
+  for (const auto& [attribute, operand] : pointer_attributes) fusion[operand] = product.pointer(attribute);
+  return fusion;
 }
 
 Outcome read_scalars(Vendor vendor, int mode, Request& r, Fusion& fusion) {
@@ -84,12 +91,6 @@ bool has_settled_batch(const LtEpilogue& lt) {
   return !(lt.is_gradient && lt.has_bias && lt.bias_stride == 0);
 }
 
-// Beside arrays of pointers, the manual does not say which further operands are arrays too.
-bool has_further_operands(const Request& r, const LtEpilogue& lt) {
-  return r.scales_a != nullptr || r.scales_b != nullptr || lt.has_bias || lt.has_aux || lt.alphas.exists() ||
-         lt.has_scale_c || lt.has_scale_d;
-}
-
 // The libraries define these by the rows of a column-major D.
 bool needs_column_major(const Request& r, const LtEpilogue& lt) {
   return r.scales_a != nullptr || r.scales_b != nullptr || lt.has_bias || lt.has_aux || lt.alphas.exists();
@@ -97,101 +98,36 @@ bool needs_column_major(const Request& r, const LtEpilogue& lt) {
 
 }  // namespace
 
-void Product::set(Vendor vendor, int code, Value value) {
-  LtEpilogue& lt = fusion.lt;
-  switch (const Attribute attribute = decode(product_attributes(vendor), code, Attribute::other)) {
-    case Attribute::compute:
-      compute = compute_type(vendor, value.number());
-      break;
-    case Attribute::scalar_type:
-      scalar_type = data_type(value.number());
-      break;
-    case Attribute::pointer_mode:
-      pointer_mode = value.number();
-      break;
-    case Attribute::op_a:
-      op_a = operation(vendor, value.number());
-      break;
-    case Attribute::op_b:
-      op_b = operation(vendor, value.number());
-      break;
-    case Attribute::epilogue:
-      epilogue = value.number();
-      break;
-    case Attribute::units:
-      units = value.number();
-      break;
-    case Attribute::bias_type:
-      lt.bias_type = named_type(vendor, value.number());
-      break;
-    case Attribute::bias_stride:
-      lt.bias_stride = value.bits;
-      break;
-    case Attribute::aux_type:
-      lt.aux_type = named_type(vendor, value.number());
-      break;
-    case Attribute::aux_ld:
-      lt.aux.ld = value.bits;
-      break;
-    case Attribute::aux_stride:
-      lt.aux.stride = value.bits;
-      break;
-    case Attribute::alphas_stride:
-      lt.alphas.stride = value.bits;
-      break;
-    case Attribute::scale_a:
-      scales_a = value.pointer();
-      break;
-    case Attribute::scale_b:
-      scales_b = value.pointer();
-      break;
-    case Attribute::scale_mode_a:
-      scale_a = decode<gemmjit_scale>(lt_scales, value.number(), unknown);
-      break;
-    case Attribute::scale_mode_b:
-      scale_b = decode<gemmjit_scale>(lt_scales, value.number(), unknown);
-      break;
-    case Attribute::other:
-    case Attribute::unless_zero:
-      extras.set(code, attribute, value);
-      break;
-    default:
-      for (const auto& [each, operand] : pointer_attributes) {
-        if (each == attribute) fusion[operand] = value.pointer();
-      }
-  }
-}
-
-Outcome read_product(Vendor vendor, const Product& product, Request& r) {
-  r.compute = product.compute.of(r.a.type);
-  r.units = product.units;
-  if (product.scalar_type != r.compute.type) return Outcome::types;
+Outcome read_product(Vendor vendor, const Descriptor& product, Request& r) {
+  r.compute = compute_type(vendor, product.number(Attribute::compute)).of(r.a.type);
+  r.units = product.number(Attribute::units);
+  if (data_type(product.number(Attribute::scalar_type)) != r.compute.type) return Outcome::types;
+  const int epilogue = product.number(Attribute::epilogue);
+  const int pointer_mode = product.number(Attribute::pointer_mode);
   // The libraries have no epilogue for complex types.
-  if (is_complex(r.a.type) && (product.epilogue != lt_default_epilogue || product.pointer_mode > device_pointers))
+  if (is_complex(r.a.type) && (epilogue != lt_default_epilogue || pointer_mode > device_pointers))
     return Outcome::epilogue;
-  const LtKind* kind = find_lt_kind(product.epilogue);
-  if (kind == nullptr || product.extras.any() || std::min(product.scale_a, product.scale_b) == unknown) {
-    return Outcome::epilogue;
-  }
+  const LtKind* kind = find_lt_kind(epilogue);
+  const auto scale_a = decode<gemmjit_scale>(lt_scales, product.number(Attribute::scale_mode_a), unknown);
+  const auto scale_b = decode<gemmjit_scale>(lt_scales, product.number(Attribute::scale_mode_b), unknown);
+  if (kind == nullptr || product.has_extras() || std::min(scale_a, scale_b) == unknown) return Outcome::epilogue;
   if (kind->sums_an_input()) return Outcome::input_sum;
   if (kind->has_mask(vendor)) return Outcome::bit_mask;
 
-  r.scales_a = product.scales_a;
-  r.scales_b = product.scales_b;
-  if (r.scales_a != nullptr) r.scale_a = product.scale_a;
-  if (r.scales_b != nullptr) r.scale_b = product.scale_b;
-  Fusion& fusion = r.fusion.emplace(product.fusion);
+  r.scales_a = product.pointer(Attribute::scale_a);
+  r.scales_b = product.pointer(Attribute::scale_b);
+  if (r.scales_a != nullptr) r.scale_a = scale_a;
+  if (r.scales_b != nullptr) r.scale_b = scale_b;
+  Fusion& fusion = r.fusion.emplace(fusion_of(vendor, *kind, product));
   fusion[LtOperand::c] = r.c.pointer;
-  read_kind(vendor, *kind, fusion);
-  if (const Outcome outcome = read_scalars(vendor, product.pointer_mode, r, fusion); outcome != Outcome::served) {
-    return outcome;
-  }
+  if (const Outcome outcome = read_scalars(vendor, pointer_mode, r, fusion); outcome != Outcome::served) return outcome;
 
   const LtEpilogue& lt = fusion.lt;
   if (!is_valid(fusion)) return Outcome::empty_or_invalid;
   if ((lt.has_bias && lt.bias_type == Type::count) || (lt.has_aux && lt.aux_type == Type::count)) return Outcome::types;
   if (!has_settled_scales(r, lt) || (r.batch > 1 && !has_settled_batch(lt))) return Outcome::unsettled;
-  if (r.pointers && has_further_operands(r, lt)) return Outcome::unsettled;
+  // Beside arrays of pointers, the manual does not say which further operands are arrays too.
+  if (r.pointers && (needs_column_major(r, lt) || lt.has_scale_c || lt.has_scale_d)) return Outcome::unsettled;
   return r.layout == GEMMJIT_ROW_MAJOR && needs_column_major(r, lt) ? Outcome::layout : Outcome::served;
 }
 

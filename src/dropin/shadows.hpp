@@ -24,16 +24,10 @@ class Shadows {
     // An object that has no shadow is left to the vendor.
   }
 
-  template <typename Change>
-  void edit(const void* handle, const Change& change) {
-    const std::lock_guard lock(mutex_);
-    if (const auto found = values_.find(handle); found != values_.end()) change(found->second);
-  }
-
   std::optional<Value> get(const void* handle) {
-    std::optional<Value> copy;
-    edit(handle, [&](const Value& value) { copy = value; });
-    return copy;
+    const std::lock_guard lock(mutex_);
+    const auto found = values_.find(handle);
+    return found != values_.end() ? std::optional(found->second) : std::nullopt;
   }
 
   void erase(const void* handle) {

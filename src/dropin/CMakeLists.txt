@@ -2,7 +2,7 @@
 add_library(gemmjit_tally STATIC sequel.cpp tally.cpp)
 target_include_directories(gemmjit_tally PUBLIC $<TARGET_PROPERTY:gemmjit_runtime,INTERFACE_INCLUDE_DIRECTORIES>)
 
-add_library(gemmjit_dropin_server MODULE fused.cpp server.cpp)
+add_library(gemmjit_dropin_server MODULE server.cpp)
 target_link_libraries(gemmjit_dropin_server PRIVATE gemmjit_runtime)
 
 # What LD_PRELOAD names. See server.hpp for why it links nothing.

@@ -9,7 +9,6 @@
 #include <cstring>
 
 #include "cache/file_size_guard.hpp"
-#include "src/dropin/server.hpp"
 #include "src/dropin/tally.hpp"
 
 namespace gemmjit::dropin {

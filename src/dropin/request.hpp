@@ -5,8 +5,7 @@
 #include <optional>
 
 #include "src/dropin/codes.hpp"
-#include "src/dropin/fused.hpp"
-#include "src/dropin/outcome.hpp"
+#include "src/dropin/server.hpp"
 
 namespace gemmjit::dropin {
 

@@ -4,9 +4,21 @@
 
 #include <gemmjit/gemmjit.h>
 
-#include "jit/target.hpp"
-#include "src/dropin/fused.hpp"
+#include "jit/epilogue/lt.hpp"
 #include "src/dropin/outcome.hpp"
+
+namespace gemmjit::dropin {
+
+// The epilogue of a call to an Lt library. The preloaded library fills it in, and the server runs it.
+struct Fusion {
+  LtEpilogue lt;
+  std::array<const void*, lt_operands> pointers{};
+
+  const void*& operator[](LtOperand which) { return pointers[static_cast<size_t>(which)]; }
+  const void* operator[](LtOperand which) const { return pointers[static_cast<size_t>(which)]; }
+};
+
+}  // namespace gemmjit::dropin
 
 // Unless it returns `served`, D is untouched. `fusion` may be null.
 extern "C" GEMMJIT_API gemmjit::dropin::Outcome gemmjit_dropin_serve(gemmjit::Vendor vendor,

@@ -12,26 +12,8 @@
 namespace gemmjit::dropin {
 namespace {
 
-constexpr std::array<const char*, outcomes> meanings{
-    "served",
-    "passed on: still compiling (warm the cache, or drop --mode background)",
-    "passed on: not in the cache",
-    "passed on: not timed on this GPU (gemmjit run --tune times them, for the next run)",
-    "passed on: the vendor's was timed faster",
-    "passed on: an epilogue that was timed slower than the vendor's bare GEMM (--all serves it)",
-    "passed on: the program allows 16-bit inputs for f32",
-    "passed on: types that gemmjit lacks",
-    "passed on: an epilogue, scale or attribute that gemmjit lacks",
-    "passed on: cuBLASLt's ReLU mask",
-    "passed on: a bias gradient of A or B",
-    "passed on: a scale, amax or stride that the vendor leaves undefined",
-    "passed on: a layout that gemmjit lacks",
-    "passed on: a flag, chosen solution or setting that gemmjit lacks",
-    "passed on: a descriptor whose state is not known",
-    "passed on: no device memory for scratch",
-    "passed on: empty, or invalid",
-    "passed on: gemmjit failed",
-};
+#define GEMMJIT_OUTCOME_MEANING(name, meaning) meaning,
+constexpr std::array<const char*, outcomes> meanings{GEMMJIT_OUTCOMES(GEMMJIT_OUTCOME_MEANING)};
 
 constexpr const char* unseen =
     "gemmjit: it cannot see a framework's own kernels, which may take most of the GEMM time: those for attention,\n"
@@ -93,7 +75,8 @@ void Tally::report(bool wanted) const {
     const Row& row = rows_[index];
     if (row.calls == 0) continue;
     const double percent = all_flops > 0 ? 100 * row.flops / all_flops : 0;
-    std::fprintf(stderr, "%12" PRIu64 " %6.1f%%  %s\n", row.calls.load(), percent, meanings[index]);
+    std::fprintf(stderr, "%12" PRIu64 " %6.1f%%  %s%s\n", row.calls.load(), percent, index > 0 ? "passed on: " : "",
+                 meanings[index]);
   }
   std::fputs(unseen, stderr);
 }

@@ -4,40 +4,40 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 namespace gemmjit::dropin {
 
 using In = const void*;
 
-// `Int` is the type of a size: int, or int64_t in the functions whose names end in _64.
-template <typename Int>
-using TypedGemm = int(void*, int, int, Int, Int, Int, In, In, Int, In, Int, In, void*, Int);
-template <typename Int>
-using TypedBatch = int(void*, int, int, Int, Int, Int, In, In, Int, int64_t, In, Int, int64_t, In, void*, Int, int64_t,
-                       Int);
-template <typename Int>
-using CublasSgemmEx = int(void*, int, int, Int, Int, Int, In, In, int, Int, In, int, Int, In, void*, int, Int);
-template <typename Int>
-using CublasGemmEx = int(void*, int, int, Int, Int, Int, In, In, int, Int, In, int, Int, In, void*, int, Int, int, int);
-template <typename Int>
-using CublasBatchEx = int(void*, int, int, Int, Int, Int, In, In, int, Int, int64_t, In, int, Int, int64_t, In, void*,
-                          int, Int, int64_t, Int, int, int);
-template <typename Int>
-using RocblasGemmEx = int(void*, int, int, Int, Int, Int, In, In, int, Int, In, int, Int, In, In, int, Int, void*, int,
-                          Int, int, int, int, unsigned);
-template <typename Int>
-using RocblasBatchEx = int(void*, int, int, Int, Int, Int, In, In, int, Int, int64_t, In, int, Int, int64_t, In, In,
-                           int, Int, int64_t, void*, int, Int, int64_t, Int, int, int, int, unsigned);
+// A form of GEMM lists its parameters after alpha, each as P(type, name). `Int` is the type of a size: int, or int64_t
+// in the functions whose names end in _64. M lists those of one matrix.
+// NOLINTBEGIN(bugprone-macro-parentheses): they take types
+#define GEMMJIT_PLAIN(P, Int, Pointer, x) P(Pointer, x) P(Int, ld##x)
+#define GEMMJIT_TYPED(P, Int, Pointer, x) P(Pointer, x) P(int, x##_type) P(Int, ld##x)
+#define GEMMJIT_STRIDED(P, Int, Pointer, x) GEMMJIT_PLAIN(P, Int, Pointer, x) P(int64_t, stride_##x)
+#define GEMMJIT_TYPED_STRIDED(P, Int, Pointer, x) GEMMJIT_TYPED(P, Int, Pointer, x) P(int64_t, stride_##x)
+#define GEMMJIT_ABC(P, Int, M) M(P, Int, In, a) M(P, Int, In, b) P(In, beta) M(P, Int, void*, c)
+#define GEMMJIT_ABCD(P, Int, M) M(P, Int, In, a) M(P, Int, In, b) P(In, beta) M(P, Int, In, c) M(P, Int, void*, d)
+#define GEMMJIT_CUBLAS_EX(P) P(int, compute) P(int, algorithm)
+#define GEMMJIT_ROCBLAS_EX(P) P(int, compute) P(int, algorithm) P(int, solution) P(unsigned, flags)
 
-// These take their batches as arrays of pointers.
-template <typename Int>
-using TypedArrays = int(void*, int, int, Int, Int, Int, In, In, Int, In, Int, In, void*, Int, Int);
-template <typename Int>
-using CublasArraysEx = int(void*, int, int, Int, Int, Int, In, In, int, Int, In, int, Int, In, void*, int, Int, Int,
-                           int, int);
-template <typename Int>
-using RocblasArraysEx = int(void*, int, int, Int, Int, Int, In, In, int, Int, In, int, Int, In, In, int, Int, void*,
-                            int, Int, Int, int, int, int, unsigned);
+// A batch without strides comes as arrays of pointers.
+#define GEMMJIT_GEMM(P, Int) GEMMJIT_ABC(P, Int, GEMMJIT_PLAIN)
+#define GEMMJIT_BATCH(P, Int) GEMMJIT_ABC(P, Int, GEMMJIT_STRIDED) P(Int, batch)
+#define GEMMJIT_ARRAYS(P, Int) GEMMJIT_ABC(P, Int, GEMMJIT_PLAIN) P(Int, batch)
+#define GEMMJIT_CUBLAS_TYPED(P, Int) GEMMJIT_ABC(P, Int, GEMMJIT_TYPED)
+#define GEMMJIT_CUBLAS_GEMM(P, Int) GEMMJIT_ABC(P, Int, GEMMJIT_TYPED) GEMMJIT_CUBLAS_EX(P)
+#define GEMMJIT_CUBLAS_BATCH(P, Int) GEMMJIT_ABC(P, Int, GEMMJIT_TYPED_STRIDED) P(Int, batch) GEMMJIT_CUBLAS_EX(P)
+#define GEMMJIT_CUBLAS_ARRAYS(P, Int) GEMMJIT_ABC(P, Int, GEMMJIT_TYPED) P(Int, batch) GEMMJIT_CUBLAS_EX(P)
+#define GEMMJIT_ROCBLAS_GEMM(P, Int) GEMMJIT_ABCD(P, Int, GEMMJIT_TYPED) GEMMJIT_ROCBLAS_EX(P)
+#define GEMMJIT_ROCBLAS_BATCH(P, Int) GEMMJIT_ABCD(P, Int, GEMMJIT_TYPED_STRIDED) P(Int, batch) GEMMJIT_ROCBLAS_EX(P)
+#define GEMMJIT_ROCBLAS_ARRAYS(P, Int) GEMMJIT_ABCD(P, Int, GEMMJIT_TYPED) P(Int, batch) GEMMJIT_ROCBLAS_EX(P)
+
+#define GEMMJIT_PARAMETER(Type, name) , Type name
+#define GEMMJIT_PARAMETERS(FORM, Int) \
+  void *handle, int op_a, int op_b, Int m, Int n, Int k, In alpha FORM(GEMMJIT_PARAMETER, Int)
+// NOLINTEND(bugprone-macro-parentheses)
 
 using Destroy = int(void*);
 using SetStream = int(void*, void*);
@@ -54,64 +54,72 @@ using LtVersion = size_t();
 using LtSet = int(void*, int, In, size_t);
 using LtMatmul = int(void*, void*, In, In, void*, In, void*, In, In, void*, void*, void*, In, void*, size_t, void*);
 
-// X(signature, name) for a function in both its widths.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it names a template
-#define GEMMJIT_BOTH_WIDTHS(X, Signature, name) X(Signature<int>, name) X(Signature<int64_t>, name##_64)
+// G(X, form, name, type) for each GEMM. The type is that of its elements and sums, where no parameter gives one.
+#define GEMMJIT_CUBLAS_GEMMS(G, X)                                \
+  G(X, GEMMJIT_GEMM, cublasSgemm_v2, GEMMJIT_F32)                 \
+  G(X, GEMMJIT_GEMM, cublasDgemm_v2, GEMMJIT_F64)                 \
+  G(X, GEMMJIT_GEMM, cublasHgemm, GEMMJIT_F16)                    \
+  G(X, GEMMJIT_GEMM, cublasCgemm_v2, GEMMJIT_C32)                 \
+  G(X, GEMMJIT_GEMM, cublasZgemm_v2, GEMMJIT_C64)                 \
+  G(X, GEMMJIT_BATCH, cublasSgemmStridedBatched, GEMMJIT_F32)     \
+  G(X, GEMMJIT_BATCH, cublasDgemmStridedBatched, GEMMJIT_F64)     \
+  G(X, GEMMJIT_BATCH, cublasHgemmStridedBatched, GEMMJIT_F16)     \
+  G(X, GEMMJIT_BATCH, cublasCgemmStridedBatched, GEMMJIT_C32)     \
+  G(X, GEMMJIT_BATCH, cublasZgemmStridedBatched, GEMMJIT_C64)     \
+  G(X, GEMMJIT_ARRAYS, cublasSgemmBatched, GEMMJIT_F32)           \
+  G(X, GEMMJIT_ARRAYS, cublasDgemmBatched, GEMMJIT_F64)           \
+  G(X, GEMMJIT_ARRAYS, cublasHgemmBatched, GEMMJIT_F16)           \
+  G(X, GEMMJIT_ARRAYS, cublasCgemmBatched, GEMMJIT_C32)           \
+  G(X, GEMMJIT_ARRAYS, cublasZgemmBatched, GEMMJIT_C64)           \
+  G(X, GEMMJIT_CUBLAS_TYPED, cublasSgemmEx, GEMMJIT_F32)          \
+  G(X, GEMMJIT_CUBLAS_TYPED, cublasCgemmEx, GEMMJIT_C32)          \
+  G(X, GEMMJIT_CUBLAS_GEMM, cublasGemmEx, unknown)                \
+  G(X, GEMMJIT_CUBLAS_BATCH, cublasGemmStridedBatchedEx, unknown) \
+  G(X, GEMMJIT_CUBLAS_ARRAYS, cublasGemmBatchedEx, unknown)
 
-#define GEMMJIT_CUBLAS_FUNCTIONS(X)                                 \
-  GEMMJIT_BOTH_WIDTHS(X, TypedGemm, cublasSgemm_v2)                 \
-  GEMMJIT_BOTH_WIDTHS(X, TypedGemm, cublasDgemm_v2)                 \
-  GEMMJIT_BOTH_WIDTHS(X, TypedGemm, cublasHgemm)                    \
-  GEMMJIT_BOTH_WIDTHS(X, TypedGemm, cublasCgemm_v2)                 \
-  GEMMJIT_BOTH_WIDTHS(X, TypedGemm, cublasZgemm_v2)                 \
-  GEMMJIT_BOTH_WIDTHS(X, TypedBatch, cublasSgemmStridedBatched)     \
-  GEMMJIT_BOTH_WIDTHS(X, TypedBatch, cublasDgemmStridedBatched)     \
-  GEMMJIT_BOTH_WIDTHS(X, TypedBatch, cublasHgemmStridedBatched)     \
-  GEMMJIT_BOTH_WIDTHS(X, TypedBatch, cublasCgemmStridedBatched)     \
-  GEMMJIT_BOTH_WIDTHS(X, TypedBatch, cublasZgemmStridedBatched)     \
-  GEMMJIT_BOTH_WIDTHS(X, TypedArrays, cublasSgemmBatched)           \
-  GEMMJIT_BOTH_WIDTHS(X, TypedArrays, cublasDgemmBatched)           \
-  GEMMJIT_BOTH_WIDTHS(X, TypedArrays, cublasHgemmBatched)           \
-  GEMMJIT_BOTH_WIDTHS(X, TypedArrays, cublasCgemmBatched)           \
-  GEMMJIT_BOTH_WIDTHS(X, TypedArrays, cublasZgemmBatched)           \
-  GEMMJIT_BOTH_WIDTHS(X, CublasSgemmEx, cublasSgemmEx)              \
-  GEMMJIT_BOTH_WIDTHS(X, CublasSgemmEx, cublasCgemmEx)              \
-  GEMMJIT_BOTH_WIDTHS(X, CublasGemmEx, cublasGemmEx)                \
-  GEMMJIT_BOTH_WIDTHS(X, CublasBatchEx, cublasGemmStridedBatchedEx) \
-  GEMMJIT_BOTH_WIDTHS(X, CublasArraysEx, cublasGemmBatchedEx)       \
-  X(Destroy, cublasDestroy_v2)                                      \
-  X(SetStream, cublasSetStream_v2)                                  \
-  X(SetWorkspace, cublasSetWorkspace_v2)                            \
-  X(GetStream, cublasGetStream_v2)                                  \
-  X(GetSetting, cublasGetPointerMode_v2)                            \
-  X(GetSetting, cublasGetMathMode)                                  \
+#define GEMMJIT_ROCBLAS_GEMMS(G, X)                                     \
+  G(X, GEMMJIT_GEMM, rocblas_sgemm, GEMMJIT_F32)                        \
+  G(X, GEMMJIT_GEMM, rocblas_dgemm, GEMMJIT_F64)                        \
+  G(X, GEMMJIT_GEMM, rocblas_hgemm, GEMMJIT_F16)                        \
+  G(X, GEMMJIT_GEMM, rocblas_cgemm, GEMMJIT_C32)                        \
+  G(X, GEMMJIT_GEMM, rocblas_zgemm, GEMMJIT_C64)                        \
+  G(X, GEMMJIT_BATCH, rocblas_sgemm_strided_batched, GEMMJIT_F32)       \
+  G(X, GEMMJIT_BATCH, rocblas_dgemm_strided_batched, GEMMJIT_F64)       \
+  G(X, GEMMJIT_BATCH, rocblas_hgemm_strided_batched, GEMMJIT_F16)       \
+  G(X, GEMMJIT_BATCH, rocblas_cgemm_strided_batched, GEMMJIT_C32)       \
+  G(X, GEMMJIT_BATCH, rocblas_zgemm_strided_batched, GEMMJIT_C64)       \
+  G(X, GEMMJIT_ARRAYS, rocblas_sgemm_batched, GEMMJIT_F32)              \
+  G(X, GEMMJIT_ARRAYS, rocblas_dgemm_batched, GEMMJIT_F64)              \
+  G(X, GEMMJIT_ARRAYS, rocblas_hgemm_batched, GEMMJIT_F16)              \
+  G(X, GEMMJIT_ARRAYS, rocblas_cgemm_batched, GEMMJIT_C32)              \
+  G(X, GEMMJIT_ARRAYS, rocblas_zgemm_batched, GEMMJIT_C64)              \
+  G(X, GEMMJIT_ROCBLAS_GEMM, rocblas_gemm_ex, unknown)                  \
+  G(X, GEMMJIT_ROCBLAS_BATCH, rocblas_gemm_strided_batched_ex, unknown) \
+  G(X, GEMMJIT_ROCBLAS_ARRAYS, rocblas_gemm_batched_ex, unknown)
+
+// These call X(signature, name) for each function.
+#define GEMMJIT_BOTH_WIDTHS(X, FORM, name, type)                    \
+  X(std::type_identity_t<int(GEMMJIT_PARAMETERS(FORM, int))>, name) \
+  X(std::type_identity_t<int(GEMMJIT_PARAMETERS(FORM, int64_t))>, name##_64)
+
+#define GEMMJIT_CUBLAS_FUNCTIONS(X)            \
+  GEMMJIT_CUBLAS_GEMMS(GEMMJIT_BOTH_WIDTHS, X) \
+  X(Destroy, cublasDestroy_v2)                 \
+  X(SetStream, cublasSetStream_v2)             \
+  X(SetWorkspace, cublasSetWorkspace_v2)       \
+  X(GetStream, cublasGetStream_v2)             \
+  X(GetSetting, cublasGetPointerMode_v2)       \
+  X(GetSetting, cublasGetMathMode)             \
   X(GetSetting, cublasGetSmCountTarget)
 
-#define GEMMJIT_ROCBLAS_FUNCTIONS(X)                                      \
-  GEMMJIT_BOTH_WIDTHS(X, TypedGemm, rocblas_sgemm)                        \
-  GEMMJIT_BOTH_WIDTHS(X, TypedGemm, rocblas_dgemm)                        \
-  GEMMJIT_BOTH_WIDTHS(X, TypedGemm, rocblas_hgemm)                        \
-  GEMMJIT_BOTH_WIDTHS(X, TypedGemm, rocblas_cgemm)                        \
-  GEMMJIT_BOTH_WIDTHS(X, TypedGemm, rocblas_zgemm)                        \
-  GEMMJIT_BOTH_WIDTHS(X, TypedBatch, rocblas_sgemm_strided_batched)       \
-  GEMMJIT_BOTH_WIDTHS(X, TypedBatch, rocblas_dgemm_strided_batched)       \
-  GEMMJIT_BOTH_WIDTHS(X, TypedBatch, rocblas_hgemm_strided_batched)       \
-  GEMMJIT_BOTH_WIDTHS(X, TypedBatch, rocblas_cgemm_strided_batched)       \
-  GEMMJIT_BOTH_WIDTHS(X, TypedBatch, rocblas_zgemm_strided_batched)       \
-  GEMMJIT_BOTH_WIDTHS(X, TypedArrays, rocblas_sgemm_batched)              \
-  GEMMJIT_BOTH_WIDTHS(X, TypedArrays, rocblas_dgemm_batched)              \
-  GEMMJIT_BOTH_WIDTHS(X, TypedArrays, rocblas_hgemm_batched)              \
-  GEMMJIT_BOTH_WIDTHS(X, TypedArrays, rocblas_cgemm_batched)              \
-  GEMMJIT_BOTH_WIDTHS(X, TypedArrays, rocblas_zgemm_batched)              \
-  GEMMJIT_BOTH_WIDTHS(X, RocblasGemmEx, rocblas_gemm_ex)                  \
-  GEMMJIT_BOTH_WIDTHS(X, RocblasBatchEx, rocblas_gemm_strided_batched_ex) \
-  GEMMJIT_BOTH_WIDTHS(X, RocblasArraysEx, rocblas_gemm_batched_ex)        \
-  X(Destroy, rocblas_destroy_handle)                                      \
-  X(SetWorkspace, rocblas_set_workspace)                                  \
-  X(SetSize, rocblas_set_device_memory_size)                              \
-  X(GetStream, rocblas_get_stream)                                        \
-  X(GetSetting, rocblas_get_pointer_mode)                                 \
-  X(GetSetting, rocblas_get_math_mode)                                    \
+#define GEMMJIT_ROCBLAS_FUNCTIONS(X)            \
+  GEMMJIT_ROCBLAS_GEMMS(GEMMJIT_BOTH_WIDTHS, X) \
+  X(Destroy, rocblas_destroy_handle)            \
+  X(SetWorkspace, rocblas_set_workspace)        \
+  X(SetSize, rocblas_set_device_memory_size)    \
+  X(GetStream, rocblas_get_stream)              \
+  X(GetSetting, rocblas_get_pointer_mode)       \
+  X(GetSetting, rocblas_get_math_mode)          \
   X(Question, rocblas_is_device_memory_size_query)
 
 // `lt` is cublasLt or hipblasLt.

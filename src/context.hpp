@@ -29,7 +29,7 @@ class Context {
   // Compiles and loads a tool's own kernels, through the same workers. Of `source`, fill in name, text and options.
   Module build(Source source);
 
-  [[nodiscard]] KernelCounters counters() const { return state_->dispatcher.counters(); }
+  [[nodiscard]] const KernelLoader& loader() const { return state_->dispatcher.loader(); }
 
   // Whether this is a forked child's copy of a context that had used the GPU.
   [[nodiscard]] bool is_inherited() const;

@@ -1,39 +1,25 @@
 #include "jit/compile/message.hpp"
 
-#include <cstdint>
-#include <cstring>
+#include "jit/words.hpp"
 
 namespace gemmjit {
-namespace {
 
-void append_size(std::string& bytes, uint64_t size) { bytes.append(reinterpret_cast<const char*>(&size), sizeof size); }
-
-std::optional<uint64_t> take_size(std::string_view& bytes) {
-  uint64_t size = 0;
-  if (bytes.size() < sizeof size) return std::nullopt;
-  std::memcpy(&size, bytes.data(), sizeof size);
-  bytes.remove_prefix(sizeof size);
-  return size;
-}
-
-}  // namespace
-
+// The count of parts comes first, and each part follows its size.
 std::string encode(const Message& message) {
-  std::string bytes;
-  append_size(bytes, message.size());
-  for (const std::string& part : message) {
-    append_size(bytes, part.size());
-    bytes += part;
-  }
+  std::string bytes = std::to_string(message.size()) + ':';
+  for (const std::string& part : message) bytes += std::to_string(part.size()) + ':' + part;
   return bytes;
 }
 
 std::optional<Message> decode(std::string_view bytes) {
-  const auto count = take_size(bytes);
+  const auto take_size = [&] {
+    return bytes.find(':') != std::string_view::npos ? to_number<size_t>(take_until(bytes, ":")) : std::nullopt;
+  };
+  const auto count = take_size();
   if (!count) return std::nullopt;
   Message message;
   while (message.size() < *count) {
-    const auto size = take_size(bytes);
+    const auto size = take_size();
     if (!size || *size > bytes.size()) return std::nullopt;
     message.emplace_back(bytes.substr(0, *size));
     bytes.remove_prefix(*size);

@@ -98,9 +98,9 @@ void Caller::launch(const KeyedCall& prepared, const gemmjit_arguments& argument
 }
 
 gemmjit_counters Caller::counters() const {
-  const auto [compiles, disk_hits, wait_ns] = context_.counters();
+  const KernelLoader& loader = context_.loader();
   const uint64_t hits = table_.hits();
-  return {sizeof(gemmjit_counters), hits + misses_, hits, compiles, disk_hits, wait_ns};
+  return {sizeof(gemmjit_counters), hits + misses_, hits, loader.compiles, loader.disk_hits, loader.wait_ns};
 }
 
 }  // namespace gemmjit

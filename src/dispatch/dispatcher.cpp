@@ -77,7 +77,7 @@ bool Dispatcher::take_tuned_plan(FirstCall& call) {
 }
 
 void Dispatcher::take_step(Device& device, FirstCall& call, const Decision& decision) {
-  const Stopwatch waiting{wait_ns_};
+  const Stopwatch waiting{loader_.wait_ns};
   const KernelSpec& kernel = decision.kernel;
   if (decision.action == read_cache || !call.stored) {
     call.stored = supply_.look_up(call.own, decision.listing);
@@ -128,7 +128,7 @@ Prepared Dispatcher::prepare(Device& device, const KernelSpec& spec) {
   }
   for (;;) {
     if (std::optional<Prepared> loaded = loader_.bind(device, spec)) return *std::move(loaded);
-    const Stopwatch waiting{wait_ns_};
+    const Stopwatch waiting{loader_.wait_ns};
     if (!loader_.get({&device, spec, options_.mode != Mode::cache_only})) fail_uncached(spec);
   }
 }

@@ -6,12 +6,6 @@
 
 namespace gemmjit {
 
-struct KernelCounters {
-  uint64_t compiles = 0;
-  uint64_t disk_hits = 0;  // kernels that came from a cache file
-  uint64_t wait_ns = 0;    // that callers spent waiting for kernels
-};
-
 // Problems are canonical, and the device is the calling thread's current one.
 class Dispatcher {
  public:
@@ -30,7 +24,6 @@ class Dispatcher {
   void record(const Problem& problem);
 
   KernelLoader& loader() { return loader_; }
-  [[nodiscard]] KernelCounters counters() const { return {loader_.compiles, loader_.disk_hits, wait_ns_}; }
 
  private:
   bool take_tuned_plan(FirstCall& call);
@@ -43,7 +36,6 @@ class Dispatcher {
   KernelSupply& supply_;
   KernelLoader loader_;
   std::optional<ProblemLog> log_;
-  std::atomic<uint64_t> wait_ns_ = 0;
   std::atomic<bool> warned_ = false;
 };
 

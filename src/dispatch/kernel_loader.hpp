@@ -64,7 +64,8 @@ class KernelLoader {
 
   std::atomic<int> first_calls = 0;  // under way, which is no pause however long it takes
   std::atomic<uint64_t> compiles = 0;
-  std::atomic<uint64_t> disk_hits = 0;
+  std::atomic<uint64_t> disk_hits = 0;  // kernels that came from a cache file
+  std::atomic<uint64_t> wait_ns = 0;    // that callers spent waiting for kernels
 
  private:
   struct Loaded {

@@ -74,7 +74,7 @@ int main(int argc, char** argv) try {
     }
   }
   fmt::print("{} of {} right, {} compiled, {} loaded from a cache\n", right, workload.jobs.size(),
-             context.counters().compiles, context.counters().disk_hits);
+             context.loader().compiles.load(), context.loader().disk_hits.load());
   return right > 0 && right == workload.jobs.size() ? 0 : 1;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);

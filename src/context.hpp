@@ -11,8 +11,6 @@ namespace gemmjit {
 class Context {
  public:
   explicit Context(Options options) : state_(std::make_unique<State>(std::move(options))) {}
-  Context(const Context&) = delete;
-  Context& operator=(const Context&) = delete;
   ~Context();
 
   Runtime& runtime();

@@ -57,8 +57,6 @@ class Device {
   // The same for every Runtime of the process: the vendor's library, and its number for the device or context.
   using Identity = std::pair<const void*, uint64_t>;
 
-  Device(const Device&) = delete;
-  Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
 
   [[nodiscard]] const DeviceInfo& info() const { return info_; }
@@ -164,9 +162,6 @@ T& kept_for(const Key& key, auto... arguments) {
 // A HIP runtime or CUDA driver that has at least one GPU. It owns its devices; the library stays loaded for good.
 class Runtime {
  public:
-  Runtime() = default;
-  Runtime(const Runtime&) = delete;
-  Runtime& operator=(const Runtime&) = delete;
   virtual ~Runtime() = default;
 
   [[nodiscard]] virtual std::string path() const = 0;

@@ -37,8 +37,6 @@ class Compiler {
  public:
   explicit Compiler(CompilerOptions options = {});
   ~Compiler();
-  Compiler(const Compiler&) = delete;
-  Compiler& operator=(const Compiler&) = delete;
 
   // Waits for a free worker and for its answer: compile in parallel by calling from several threads.
   Binary compile(const Source& source);

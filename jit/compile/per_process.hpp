@@ -19,9 +19,6 @@ inline int process_generation() {
 template <class T>
 class PerProcess {
  public:
-  PerProcess() = default;
-  PerProcess(const PerProcess&) = delete;
-  PerProcess& operator=(const PerProcess&) = delete;
   ~PerProcess() {
     const Slot* slot = slot_.load();
     if (slot != nullptr && slot->owner == process_generation()) delete slot;

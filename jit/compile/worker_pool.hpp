@@ -13,9 +13,6 @@ namespace gemmjit {
 
 class WorkerPool {
  public:
-  WorkerPool() = default;
-  WorkerPool(const WorkerPool&) = delete;
-  WorkerPool& operator=(const WorkerPool&) = delete;
   ~WorkerPool();
 
   // Waits until fewer than `limit` are busy. Returns an idle worker of this library, or null: the caller starts one.

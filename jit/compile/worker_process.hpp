@@ -34,8 +34,6 @@ class WorkerProcess {
  public:
   WorkerProcess(const std::filesystem::path& program, std::string library, const Environment& environment);
   ~WorkerProcess();  // ends and reaps it
-  WorkerProcess(const WorkerProcess&) = delete;
-  WorkerProcess& operator=(const WorkerProcess&) = delete;
 
   // Sends a request, unless it is empty, and waits for a reply. If the worker dies, takes too long or is cancelled,
   // this throws an Error that says so and holds what the worker printed; the worker is then of no more use.

@@ -28,8 +28,6 @@ class Scratch {
   using Launches = std::function<void(void* scratch)>;
 
   explicit Scratch(Device& device);
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
   ~Scratch();
 
   // Calls `launches`, which puts work on the stream that writes `output`. Throws NoScratch if there is no room. Outside

@@ -54,8 +54,6 @@ class KernelSupply {
  public:
   explicit KernelSupply(const SupplyOptions& options);
   ~KernelSupply() { flush(); }
-  KernelSupply(const KernelSupply&) = delete;
-  KernelSupply& operator=(const KernelSupply&) = delete;
 
   // The tuned plan if there is one, else the planner's. A target's tuned plans are read once, with the first thing that
   // is read for it. Until then `known_tuned`, which opens no file, finds none.

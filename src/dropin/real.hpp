@@ -32,21 +32,14 @@ class RealAddress {
 };
 
 template <typename Signature>
-class Real;
+struct Real : RealAddress {
+  using RealAddress::RealAddress;
 
-template <typename Result, typename... Parameters>
-class Real<Result(Parameters...)> {
- public:
-  explicit constexpr Real(const char* name) : address_(name) {}
-
-  Result operator()(Site site, Parameters... parameters) {
-    constexpr Result not_initialised = 1;  // in rocBLAS: an invalid handle
-    void* function = address_.at(site);
-    return function != nullptr ? reinterpret_cast<Result (*)(Parameters...)>(function)(parameters...) : not_initialised;
+  auto operator()(Site site, auto... parameters) {
+    constexpr int not_initialised = 1;  // in rocBLAS: an invalid handle
+    auto* const function = reinterpret_cast<Signature*>(at(site));
+    return function != nullptr ? function(parameters...) : not_initialised;
   }
-
- private:
-  RealAddress address_;
 };
 
 // Opens the body of an exported function. Defines `real`, its namesake in the vendor's library, and `site`.

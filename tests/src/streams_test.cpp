@@ -1,6 +1,7 @@
 // Graph capture and devices.
 #include <dlfcn.h>
 
+#include "gate.hpp"
 #include "rig/rig.hpp"
 
 namespace gemmjit::testing {
@@ -69,14 +70,21 @@ ON_ANY_GPU("each CUDA context gets its own module, also one that replaces anothe
   CHECK(counters_of(context).compiles == 1);
   CHECK(counters_of(context).disk_hits == 2);
 
-  // A context may go while a kernel is being compiled for it.
-  const ContextHandle background = rig.context({.mode = GEMMJIT_MODE_BACKGROUND});
+  // A context may go while a kernel is on its way to it. The one job is held up, so the second kernel has to queue.
+  Gate gate;
+  gemmjit_options options = gate.options(GEMMJIT_MODE_BACKGROUND);
+  options.jobs = 1;
+  const ContextHandle background = rig.context(options);
+  gate.close_to_other_threads();
   void* other = nullptr;
   REQUIRE(create(&other, 0, 0) == 0);
   check_right(rig, background, {.m = 40, .n = 24, .k = 56, .a_type = GEMMJIT_BF16});
+  CHECK(gate.holds_one());
   check_right(rig, background, {.m = 520, .n = 264, .k = 392, .a_type = GEMMJIT_BF16});
-  REQUIRE(destroy(other) == 0);
-  gemmjit_wait(background.get());  // whether and how that kernel fails depends on how far it had come
+  CHECK(destroy(other) == 0);
+  gate.open();
+  CHECK(gemmjit_wait(background.get()) == GEMMJIT_DEVICE_ERROR);
+  CHECK(std::string(gemmjit_last_error()) == "the CUDA context was destroyed before its kernel was ready");
   check_right(rig, background, {.m = 520, .n = 264, .k = 392, .a_type = GEMMJIT_BF16});
 }
 

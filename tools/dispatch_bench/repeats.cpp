@@ -112,18 +112,26 @@ std::function<void()> cublas_call(const gemmjit_problem& p, const gemmjit_argume
   };
 }
 
-// The host's two largest parts of a first call, each as a new context has it.
-void print_parts(const ProblemRange& range, const Target& target, const SupplyOptions& options) {
-  std::vector<double> plan_us;
-  std::vector<double> look_up_us;
+// The largest parts of a first call, each as a new context has it.
+void print_parts(const ProblemRange& range, const SupplyOptions& options) {
+  std::array<std::vector<double>, 4> us;
   for (int64_t index = 0; index < count(range); ++index) {
-    KernelSpec spec{nth(range, index), target};
+    std::unique_ptr<Runtime> runtime;
+    KernelSpec spec{nth(range, index)};
     KernelSupply supply(options);
-    plan_us.push_back(microseconds_of([&] { spec.plan = choose_plan(spec.problem, target); }));
-    look_up_us.push_back(microseconds_of([&] { supply.look_up(spec, ListOpen::never); }));
+    Stored stored;
+    us[0].push_back(microseconds_of([&] {
+      runtime = open_runtime(environment_variable("GEMMJIT_RUNTIME"));
+      spec.target = runtime->current().target();
+    }));
+    us[1].push_back(microseconds_of([&] { spec.plan = choose_plan(spec.problem, spec.target); }));
+    us[2].push_back(microseconds_of([&] { stored = supply.look_up(spec, ListOpen::never); }));
+    const std::string code = stored.copies.at(0).code + '\0';  // so that it is not the module that is loaded already
+    us[3].push_back(microseconds_of([&] { runtime->current().load(code); }));
   }
-  fmt::print("  of a first call, planning takes {:.2f} ms and the look-up {:.2f} ms\n", quantile(plan_us, 0.5) / 1e3,
-             quantile(look_up_us, 0.5) / 1e3);
+  const auto ms = [&](size_t part) { return quantile(us.at(part), 0.5) / 1e3; };
+  fmt::print("  of a first call, in ms: finding the GPU {:.2f}, planning {:.2f}, the look-up {:.2f}, the load {:.2f}\n",
+             ms(0), ms(1), ms(2), ms(3));
 }
 
 }  // namespace
@@ -202,7 +210,7 @@ void whole_call() {
         "the first shape repeated: {:.2f} us; cublasGemmEx {}\n",
         stage.line(), quantile(first_us, 0.5) / 1e3, quantile(first_us, 1) / 1e3, quantile(our_us, 0.5),
         cublas ? fmt::format("{:.2f} us", quantile(cublas_us, 0.5)) : "not found");
-    print_parts(range, target, options);
+    print_parts(range, options);
   }
 }
 

@@ -29,7 +29,8 @@ class Tiers {
  public:
   explicit Tiers(TierOptions options);
 
-  // Calls `visit` on each cache that can be read, shipped ones first. It never fails: at worst it warns.
+  // Calls `visit` on each cache that can be read, shipped ones first. Writers wait until it has returned. It never
+  // fails: at worst it warns.
   void read(const std::function<void(Store&)>& visit);
 
   // One transaction on the user's cache. Throws a Failure.

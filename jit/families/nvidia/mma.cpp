@@ -47,9 +47,10 @@ Footprint footprint(const Problem& p, const Plan& plan) {
   const int loading = (std::min(p.a.align, p.b.align) < 4 ? 24 : 0) + (p.gather != Gather::none ? 16 : 0);
   const int sums = sums_per_thread(plan) * size_of(accumulator(p)) / 4;
   const int needed = sums + std::max(multiplying_registers(p, plan) + loading, 36 + 2 * epilogue_registers(p)) + 32;
+  const int mending = plan.terms == 0 ? 0 : std::min(p.a.align, p.b.align) < 16 ? 184 : 168;
   // The compiler wants some to spare, and has them wherever no more blocks are to fit.
   return {.threads = consumers * warpgroup,
-          .registers = std::max({needed, std::min(needed + 16, 248), plan.terms != 0 ? 168 : 0}),
+          .registers = std::max({needed, std::min(needed + 16, 248), mending}),
           .shared_bytes = std::max(plan.stages * stage_bytes(p, plan), consumers * 2 * chunk_bytes)};
 }
 

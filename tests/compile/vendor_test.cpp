@@ -43,6 +43,25 @@ TEST_CASE("NVRTC gives reproducible cubins, its log and its limits") {
   check_real_compiler(Vendor::nvidia, "sm_80", "sm_990");
 }
 
+TEST_CASE("a cubin has the global variables that its kernel reads, and no others") {
+  for (const int major : {12, 13}) {
+    const std::string nvrtc = real_compiler(Vendor::nvidia, major);
+    if (nvrtc.empty()) continue;
+    const Source source{.name = "pick",
+                        .text =
+                            "namespace n { constexpr int folded = 3; __device__ int table[] = {1, 2, 4}; }\n"
+                            "extern \"C\" __global__ void pick(int* x) { *x = n::folded * n::table[*x]; }",
+                        .arch = "sm_90a",
+                        .vendor = Vendor::nvidia};
+    const std::string code = Compiler({.library = nvrtc}).compile(source).code;
+    std::string names;
+    for (const elf::Symbol& symbol : elf::symbols(code)) names.append(symbol.name) += ' ';
+    CHECK(contains(names, " pick "));
+    CHECK(contains(names, "table"));
+    for (const char* unused : {"folded", "before", "after"}) CHECK(!contains(names, unused));
+  }
+}
+
 TEST_CASE("hipRTC 7 compiles in the layout of PyTorch's wheel, where comgr's file does not bear its soname") {
   const fs::path hiprtc = real_compiler(Vendor::amd, 7);
   if (hiprtc.empty()) return;

@@ -5,6 +5,7 @@
 
 #include "jit/compile/locate.hpp"
 #include "jit/compile/worker/comgr.hpp"
+#include "jit/compile/worker/ptx.hpp"
 #include "jit/error.hpp"
 
 namespace gemmjit::worker {
@@ -12,6 +13,7 @@ namespace gemmjit::worker {
 Rtc::Rtc(const std::string& library, bool has_temp_folder)
     : library_(library),
       nvidia_(library_.has("nvrtcCreateProgram")),
+      has_ptx_(library_.has("nvrtcGetPTX")),
       has_temp_folder_(has_temp_folder),
       prefix_(nvidia_ ? "nvrtc" : "hiprtc") {
   if (nvidia_) {
@@ -83,22 +85,39 @@ std::string Rtc::result(Program program, const std::string& kind) const {
   return bytes;
 }
 
-Message Rtc::compile(const Message& request, bool with_ptx) const {
-  const std::string arch = (nvidia_ ? "--gpu-architecture=" : "--offload-arch=") + request.at(1);
-  std::vector<const char*> options{arch.c_str()};
+Rtc::Output Rtc::run(const Message& request, const std::string& arch, const std::string& text) const {
+  const std::string arch_option = (nvidia_ ? "--gpu-architecture=" : "--offload-arch=") + arch;
+  std::vector<const char*> options{arch_option.c_str()};
   for (const std::string& option : options_) options.push_back(option.c_str());
   for (size_t i = 4; i < request.size(); ++i) options.push_back(request[i].c_str());
 
   // hipRTC makes a file of this name, and a kernel's own name can be longer than a file's may be.
-  Program program = create(request.at(3), nvidia_ ? "kernel.cu" : "kernel.hip");
+  Program program = create(text, nvidia_ ? "kernel.cu" : "kernel.hip");
   const int status =
       library_.try_call(prefix_ + "CompileProgram", program, static_cast<int>(options.size()), options.data());
-  const std::string log = result(program, "ProgramLog");
-  const std::string code = status == 0 ? result(program, nvidia_ ? "CUBIN" : "Code") : "";
-  const std::string ptx = status == 0 && with_ptx ? result(program, "PTX") : "";
+  Output output{status, result(program, "ProgramLog")};
+  if (status == 0) output.code = result(program, nvidia_ ? "CUBIN" : "Code");
+  if (status == 0 && has_ptx_) output.ptx = result(program, "PTX");
   library_.call(prefix_ + "DestroyProgram", &program);
+  return output;
+}
 
-  if (!code.empty()) return {"ok", code, log, ptx};
+// See ptx.hpp. NVRTC does not promise to take PTX so. Unless its assembler got the very text, this gives nothing.
+std::optional<Rtc::Output> Rtc::without_unused_globals(const Message& request) const {
+  if (!has_ptx_) return std::nullopt;
+  const std::string& arch = request.at(1);
+  const Output first = run(request, "compute" + arch.substr(arch.find('_')), request.at(3));
+  const std::string used = used_part_of(first.ptx);
+  if (used.empty()) return std::nullopt;
+  const Output second = run(request, arch, as_source(used));
+  if (second.ptx.find(used) == std::string::npos) return std::nullopt;
+  return Output{second.status, first.log + second.log, second.code, first.ptx};
+}
+
+Message Rtc::compile(const Message& request, bool with_ptx) const {
+  const std::optional<Output> lean = without_unused_globals(request);
+  const auto [status, log, code, ptx] = lean ? *lean : run(request, request.at(1), request.at(3));
+  if (!code.empty()) return {"ok", code, log, with_ptx ? ptx : ""};
   if (!nvidia_ && !has_temp_folder_) {
     return {"error", "it needs a temporary folder, and none of TMPDIR, /tmp, /var/tmp and /dev/shm can be written"};
   }

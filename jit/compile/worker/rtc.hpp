@@ -16,16 +16,23 @@ class Rtc {
 
  private:
   using Program = void*;
+  struct Output {
+    int status = 0;
+    std::string log, code, ptx;
+  };
 
   void set_up_nvrtc();
   void set_up_hiprtc();
   [[nodiscard]] Program create(const std::string& text, const std::string& name) const;
   [[nodiscard]] std::string result(Program program, const std::string& kind) const;
+  [[nodiscard]] Output run(const Message& request, const std::string& arch, const std::string& text) const;
+  [[nodiscard]] std::optional<Output> without_unused_globals(const Message& request) const;
   [[nodiscard]] Message compile(const Message& request, bool with_ptx) const;
   [[nodiscard]] std::string objection_of(const std::string& driver) const;
 
   Library library_;
   bool nvidia_;
+  bool has_ptx_;  // a simulator's NVRTC has none
   bool has_temp_folder_;
   std::string prefix_;
   std::string name_;

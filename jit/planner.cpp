@@ -28,7 +28,8 @@ bool is_faster(const Candidate& first, const Candidate& second) { return first.e
 
 bool same_tile(const Plan& first, const Plan& second) {
   const auto tile = [](const Plan& plan) {
-    return std::tie(plan.family, plan.tile_m, plan.tile_n, plan.tile_k, plan.waves_m, plan.waves_n, plan.swap);
+    return std::tie(plan.family, plan.tile_m, plan.tile_n, plan.tile_k, plan.waves_m, plan.waves_n, plan.waves_k,
+                    plan.mma_m, plan.swap);
   };
   return tile(first) == tile(second);
 }

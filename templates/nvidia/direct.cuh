@@ -53,8 +53,6 @@ GEMMJIT_INLINE void arrange(Register (&out)[COPIES][SLICES][2 * ROWS], const P& 
       out[0][slice][index] = part.four(row, i);
     } else if constexpr (sizeof(Type) == 1) {
       out[0][slice][index] = widen_pair<Type>(part.two(row, i));
-    } else if constexpr (ROWS == 1 && PAIRS_APART > 1) {
-      out[0][slice][index] = part.template two<PAIRS_APART>(row, i / 8 * 8 + i % 8 / 2);
     } else {
       out[0][slice][index] = part.two(row, i);
     }
@@ -151,9 +149,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) GEMMJIT_KERNEL(c
       using Terms =
           TermSums<MMAS_X, MMAS_Y, 65536 / (THREADS * RESIDENT) - (PIECES - 1) * MMAS_X * MMAS_Y * 4, WarpRows>;
       if constexpr (IN_TERMS) Terms(gemm, work, piece, rows, WAVES_K).complete(sums[piece], MMAS_Y * 4);
-#pragma unroll
-      for (int i = 0; i < (FORMAT == WeightFormat::nvfp4 ? MMAS_X * MMAS_Y * 4 : 0); ++i)
-        sums[piece][i] *= 1 << NVFP4_SHORTFALL;
+      make_up_shortfall(sums[piece]);
       share_sums(sums[piece], first_x, first_y, piece, layer);
     }
     deliver_shared_sums<THREADS, WAVES_K>(gemm, work);

@@ -28,6 +28,11 @@ GEMMJIT_INLINE u32 here(u32 value) {
   return value;
 }
 
+GEMMJIT_INLINE f32 here(f32 value) {
+  asm volatile("" : "+f"(value));
+  return value;
+}
+
 // The thread's index, read here. What follows from it is not worked out ahead of a loop, to take up registers there.
 GEMMJIT_INLINE u32 thread_here() {
   u32 thread;

@@ -4,8 +4,9 @@
 // Stores: the same warpgroups, while the loader runs ahead into the next tile.
 #pragma once
 
+#include "nvidia/multiply/few_tokens.cuh"
+#include "nvidia/multiply/promote.cuh"
 #include "nvidia/multiply/warpgroup_mma.cuh"
-#include "nvidia/multiply/widen.cuh"
 #include "nvidia/persistent.cuh"
 
 namespace gemmjit::kernel {
@@ -38,6 +39,10 @@ GEMMJIT_INLINE void await(const Stage& stage) {
   if constexpr (!ALL_BY_TMA) fence_async();
 }
 
+// Returns at once, for a stage that has been awaited. But it is a loop, so ptxas leaves what comes before it there, and
+// does not move that to where the tensor cores would be waiting.
+GEMMJIT_INLINE void end_block(const Stage& stage) { wait_barrier(stage.loaded(), stage.phase); }
+
 // Keeps one stage's instructions in flight while it issues the next one's.
 template <int GRAINS, class Sum>
 GEMMJIT_INLINE void multiply_plain(Sum* sums, Stage& stage, u32 first_x, u32 steps, TileStore& store) {
@@ -63,59 +68,45 @@ GEMMJIT_INLINE void multiply_plain(Sum* sums, Stage& stage, u32 first_x, u32 ste
   if (steps > 0) previous.release();
 }
 
+// The scales are seen to while the tensor cores work. Both halves of a stage are in flight together.
 template <class S, int GRAINS>
 GEMMJIT_INLINE void multiply_promoted(Sums& sums, Stage& stage, const Consumer& consumer, const Work& work,
                                       TileStore& store) {
-  constexpr int USED = MMA_SUMS * GRAINS * GRAIN / TILE_N;
-  using OfX = StepScales<S, 16>;
-  using OfY = StepScales<Y, WIDE>;
-  const Gemm& gemm = consumer.gemm;
   const u32 first_x = consumer.first_x(0);
-  OfX of_x[SLABS * S::COUNT];
-  OfY of_y[Y::COUNT];
-#pragma unroll
-  for (int i = 0; i < SLABS * S::COUNT; ++i)
-    of_x[i].start(gemm, work, i % S::COUNT, consumer.first_x(i / S::COUNT) + threadIdx.x / 32 % 4 * 16);
-#pragma unroll
-  for (int i = 0; i < Y::COUNT; ++i) of_y[i].start(gemm, work, i, 0);
-  Acc part[MMA_SUMS];
+  Promotion<S, MMA_SUMS, MMA_SUMS * GRAINS * GRAIN / TILE_N> promotion(consumer, work);
+  Acc parts[HALVES][MMA_SUMS];
 #pragma unroll 1
   for (u32 step = work.steps.begin; step < work.steps.end; ++step, stage.advance(WAVES_K)) {
+    promotion.take_scales();
     await(stage);
 #pragma unroll
     for (int mma = 0; mma < MMAS; ++mma) {
-      pin(part);
+#pragma unroll
+      for (auto& part : parts) pin(part);
       begin_wgmmas();
 #pragma unroll
       for (int slice = 0; slice < SLICES; ++slice) {
-        wgmma<GRAINS>(part, x_slice(stage, first_x, mma, slice), y_slice(stage, mma, slice), slice > 0);
+        wgmma<GRAINS>(parts[slice / 4], x_slice(stage, first_x, mma, slice), y_slice(stage, mma, slice), slice % 4 > 0);
+        if (slice % 4 == 3) commit_wgmmas();
       }
-      commit_wgmmas();
-      if (mma == 0) {
-        store.send_held();
-#pragma unroll
-        for (OfX& scales : of_x) scales.turn(gemm, work, step);
-#pragma unroll
-        for (OfY& scales : of_y) scales.turn(gemm, work, step);
+      if (mma == 0) store.send_held();
+      promotion.prepare(mma * MMA_SUMS);
+      if (IS_SCALED && mma == 0) end_block(stage);
+      if (IS_SCALED && mma == MMAS - 1) {
+        promotion.ask_for_next(step);
+        end_block(stage);
       }
-      // A sum's factor is the product of two scales. One that many sums share is multiplied in first.
-      const OfX& x = of_x[mma * SLABS * S::COUNT / MMAS];
-      const f32 by_row[2] = {x.of(0, threadIdx.x % 32 / 4), x.of(8, threadIdx.x % 32 / 4)};
-      f32 by_column[USED / 2];
-#pragma unroll
-      for (int i = 0; i < USED / 2; ++i) {
-        const int sum = mma * MMA_SUMS + i / 2 * 4;
-        by_column[i] = of_y[sum / SUMS % Y::COUNT].of(sum % SUMS * 2 + i % 2, lane_y(0), OfX::IS_ONE ? by_row[0] : 1);
+      if constexpr (HALVES == 2) {
+        wait_for_wgmmas<1>();
+        pin(parts[0]);
+        promotion.add(sums, mma * MMA_SUMS, 0, parts[0]);
+        pin(sums + mma * MMA_SUMS);
+        end_block(stage);
       }
       wait_for_wgmmas<0>();
-      pin(part);
+      pin(parts[HALVES - 1]);
       if (mma == MMAS - 1) stage.release();
-#pragma unroll
-      for (int i = 0; i < USED; ++i) {
-        Acc& sum = sums[mma * MMA_SUMS + i];
-        const f32 factor = by_column[i / 4 * 2 + i % 2] * (OfX::IS_ONE ? 1 : by_row[i / 2 % 2]);
-        sum = IS_SCALED ? multiply_add(f32(part[i]), factor, f32(sum)) : sum + part[i];
-      }
+      promotion.add(sums, mma * MMA_SUMS, HALVES - 1, parts[HALVES - 1]);
     }
   }
   store.pass_turn(stage);
@@ -134,9 +125,10 @@ GEMMJIT_INLINE void multiply_widened(Sums& sums, Stage& stage, const Consumer& c
   u32 x[2][FRAGMENTS][IN_ROUND][4];
 #pragma unroll 1
   for (u32 step = work.steps.begin; step < work.steps.end; ++step, stage.advance(WAVES_K)) {
-#pragma unroll
-    for (Widener<S>& widener : wideners) widener.turn(gemm, work, step);
     await(stage);
+    // Not before that, whose fence would wait for the loads that this starts.
+#pragma unroll
+    for (auto& widener : wideners) widener.turn(gemm, work, step);
 #pragma unroll
     for (int first = 0; first < SLICES; first += IN_ROUND) {
       auto& fragments = x[first / IN_ROUND % 2];
@@ -165,6 +157,25 @@ GEMMJIT_INLINE void multiply_widened(Sums& sums, Stage& stage, const Consumer& c
   store.pass_turn(stage);
 }
 
+template <class S, int GRAINS>
+GEMMJIT_INLINE void multiply_few(Sums& sums, Stage& stage, const Consumer& consumer, const Work& work,
+                                 TileStore& store) {
+  FewTokens<S> few(consumer, work);
+  Stage previous = stage;
+#pragma unroll 1
+  for (u32 step = work.steps.begin; step < work.steps.end; ++step, stage.advance(WAVES_K)) {
+    // A signal can overtake loads that are still queued. Once the loop has turned, all have been used.
+    if (step != work.steps.begin) previous.release_after_reads();
+    previous = stage;
+    few.turn(step);
+    wait_barrier(stage.loaded(), stage.phase);
+    few.template multiply<GRAINS * GRAIN / 8>(sums, stage, step);
+  }
+  if constexpr (!SUMS_MEET) fence_async();
+  previous.release_after_reads();
+  store.pass_turn(stage);
+}
+
 template <class Sum>
 GEMMJIT_INLINE void pin_all(Sum* sums) {
 #pragma unroll
@@ -178,6 +189,8 @@ GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, const Consumer& cons
   if (IS_SCALED && steps == 0) return store.pass_turn(stage);
   if constexpr (PROMOTES) {
     multiply_promoted<X, GRAINS>(sums, stage, consumer, work, store);
+  } else if constexpr (MMA_M != 0) {
+    multiply_few<X, GRAINS>(sums, stage, consumer, work, store);
   } else if constexpr (same<TypeA, i8> && !same<Acc, i32>) {
     i32 exact[MMAS * MMA_SUMS] = {};
     pin_all(exact);
@@ -191,8 +204,7 @@ GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, const Consumer& cons
     if constexpr (!WIDENS) multiply_plain<GRAINS>(sums, stage, consumer.first_x(0), steps, store);
     pin_all(sums);
   }
-#pragma unroll
-  for (int i = 0; i < (FORMAT == WeightFormat::nvfp4 ? MMAS * MMA_SUMS : 0); ++i) sums[i] *= 1 << NVFP4_SHORTFALL;
+  make_up_shortfall(sums);
 }
 
 struct Multiply {

@@ -75,7 +75,7 @@ def read_timings() -> Timings:
 
 def part_of(problem: str) -> int:
     """Problems that differ only in types, transposes, batch or epilogue, or by exchanging m and n, share a part."""
-    keys = dict(word.split("=", 1) for word in problem.split())
+    keys = dict(re.findall(r"\b([mnk])=(\d+)", problem))
     shorter, longer = sorted([int(keys["m"]), int(keys["n"])])
     return int.from_bytes(hashlib.sha256(f"{shorter} {longer} {keys['k']}".encode()).digest()[:8], "big") % PARTS
 

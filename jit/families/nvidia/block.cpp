@@ -32,7 +32,8 @@ Matrices matrices_of(const Problem& p, const Plan& plan) {
   add(p.d, true);
   if (!p.epilogue) return all;
   const Span for_y = plan.swap != 0 ? Span::row : Span::column;  // a lane has many rows of Y, and two of X
-  for (const Operand& vector : {p.bias, p.scale_a, p.scale_b}) all.other_registers += vector.span == for_y ? 16 : 0;
+  for (const Operand& vector : {p.bias, p.scale_a, p.scale_b})
+    all.other_registers += vector.span != for_y ? 0 : plan.ping_pong != 0 ? 24 : 16;
   for (size_t i = 0; i < most_extra_operands; ++i) {
     const Operand& operand = p[extra_role(i)];
     if (operand.span == Span::matrix) add(operand, i >= p.epilogue->inputs.size());
@@ -90,12 +91,14 @@ int tile_registers(const Problem& p, const Plan& plan, int bytes) {
   return sums_per_thread(plan) / pieces_of(p) * bytes / 4;
 }
 
-// A consumer's, while it finishes a tile. In ping-pong it takes all of the tile's inputs at once.
+bool takes_all_inputs(const Plan& plan) { return plan.ping_pong != 0 && plan.waves_m * plan.waves_n == 1; }
+
+// A consumer's, while it finishes a tile.
 int needed_registers(const Problem& p, const Plan& plan, const Needs& needs, const Matrices& matrices) {
   const int chunk = std::min(16, tile_registers(p, plan, matrices.widest));
   const int temporaries = matrices.inputs > 0 ? std::min(16, p.epilogue->instructions) : 0;
   const int inputs =
-      plan.ping_pong != 0 ? tile_registers(p, plan, matrices.input_bytes) + temporaries : chunk * matrices.inputs;
+      takes_all_inputs(plan) ? tile_registers(p, plan, matrices.input_bytes) + temporaries : chunk * matrices.inputs;
   return needs.consumer_registers + (p.ragged == Ragged::n ? 8 : 0) + inputs + chunk * (matrices.outputs - 1) +
          matrices.other_registers;
 }
@@ -157,17 +160,20 @@ int widening_registers(const Problem& p, const Plan& plan) {
   const int fragments = plan.tile_k % 128 == 0 && slabs == 1 && side_y(p, plan).tile <= 64 ? 32 : 16;
   const int depth = (plan.swap != 0 ? p.scale_b : p.scale_a).block.depth;
   if (depth == 0) return slabs * fragments + 16;
+  const int ends = plan.mma_m != 0 ? plan.tile_n / 2 + 24 : slabs * fragments;
+  if (plan.mma_m != 0 && p.a_format != WeightFormat::awq)
+    return ends + slabs * ((p.zeros.exists() ? 2 : 1) * (4 + 3 * 64 / std::gcd(depth, 64)) + 8) + 4;
   const int loads = static_cast<int>(ceil_div(plan.tile_k, 2 * std::max(8, std::gcd(depth, plan.tile_k))));
   const int scales = p.g_idx.exists() || depth % 8 != 0 ? 24 : (2 * loads + 4) * (p.zeros.exists() ? 2 : 1);
-  return slabs * (fragments + scales) + 12;
+  return ends + slabs * scales + 12;
 }
 
 int promotion_registers(const Problem& p, const Plan& plan) {
   if (!has_block_scales(p)) return 0;
   const Side y = side_y(p, plan);
   // Where a gate's halves start hangs on m, which an open kernel does not know.
-  const bool shares = shares_a_scale(p, y) && !(y.is_a && p.gate == Gate::halves);
-  const int of_y = shares ? 2 * y.pieces : y.tile / 4 + 4 * static_cast<int>(ceil_div(y.tile, 32));
+  const int few = y.is_a && p.gate == Gate::halves ? 0 : few_scales(p, y);
+  const int of_y = few != 0 ? (4 * few - 2) * y.pieces : y.tile / 4 + 4 * static_cast<int>(ceil_div(y.tile, 32));
   return std::min(8, 4 * slabs_of(side_x(p, plan))) + of_y - 2;
 }
 
@@ -240,6 +246,9 @@ Depths pipeline_depths(const Problem& p, const Plan& plan, const Needs& needs) {
   if (needs.holds_chunks && whole < 5 && matrices_of(p, plan).outputs == 1 && plan.split_k * plan.waves_k == 1 &&
       typical_k(p) > int64_t{8} * plan.tile_k)
     whole = fitting(most_shared_bytes, small_chunk);
+  // With few tokens all comes from memory, which is slower when it is asked for too much at once.
+  if (needs.holds_chunks && side_y(p, plan).tile <= 32 && teams(plan) * plan.waves_m * plan.waves_n > 2)
+    whole = std::min(whole, std::max({half, 4, 2 * plan.waves_k}));
   Plan halved = plan;
   halved.stages = half / plan.waves_k * plan.waves_k;
   return {half >= 2 * plan.waves_k && block_of(p, halved, needs).resident == 2 ? halved.stages : 0,

@@ -40,7 +40,7 @@ inline bool prefers_terms(const Problem& p, const Target& target) {
 inline bool allows_tf32(const Problem& p) { return p.a.type == Type::f32 && p.precision == Precision::tf32; }
 
 // The mma family names that instruction in a knob.
-inline bool in_tf32(const Plan& plan) { return plan.family == &tf32_family || plan.mma_k != 0; }
+inline bool in_tf32(const Plan& plan) { return plan.family == &tf32_family || plan.mma_k == 8; }
 
 // A or B as rows of length k. X is the one on the matrix instruction's A side and Y the other.
 struct Side {
@@ -110,13 +110,16 @@ inline bool turns(const Problem& p, const Side& side) { return !side.k_major && 
 inline bool widens(const Problem& p) { return size_of(p.a.type) != size_of(p.b.type); }
 inline bool promotes(const Problem& p) { return is_fp8(p.a.type) && is_fp8(p.b.type); }
 
-// Whether a side's tile has no more than one block scale in a step, as templates/nvidia/load/scales.cuh finds it.
-inline bool shares_a_scale(const Problem& p, const Side& side) {
-  const int rows = (side.is_a ? p.scale_a : p.scale_b).block.rows;
-  const int tile = p.gate == Gate::interleaved ? side.tile : side.tile / side.pieces;
+// The block scales that a side's tile has in a step, if templates/nvidia/load/scales.cuh finds them few, and else 0.
+inline int few_scales(const Problem& p, const Side& side) {
+  const int block = (side.is_a ? p.scale_a : p.scale_b).block.rows;
+  const int rows = side.tile / side.pieces;
+  if (block == 0) return 1;
+  const int run = block % rows == 0 ? rows : std::max(rows & -rows, 32);
   const bool starts_evenly =
-      side.is_a ? p.gate != Gate::halves || p.m % side.tile == 0 : p.ragged != Ragged::n && !side.gathered;
-  return rows == 0 || (rows % tile == 0 && starts_evenly);
+      side.is_a ? p.gate != Gate::halves || p.m / 2 % run == 0 : p.ragged != Ragged::n && !side.gathered;
+  const int stored = side.is_a && p.gate == Gate::interleaved ? 2 * run : run;
+  return rows % run == 0 && block % stored == 0 && starts_evenly ? rows / run : 0;
 }
 
 inline int64_t typical_rows(const Problem& p, const Side& side) { return side.is_a ? p.m : typical_n(p); }

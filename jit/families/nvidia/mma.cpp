@@ -37,7 +37,7 @@ int multiplying_registers(const Problem& p, const Plan& plan) {
   if (promotes(p))
     return (has_block_scales(p) ? 56 : 32) * slabs + 44 + promotion_registers(p, plan);  // they may be widened
   if (plan.terms != 0) return 24 * slabs + 32 * parts_of(p) + 12;
-  if (in_tf32(plan)) return 10 * slabs + ahead + 8;
+  if (in_tf32(plan)) return (staged_k_major(p, side_x(p, plan)) ? 10 : 36) * slabs + ahead + 8;
   if (size_of(p.a.type) >= 4) return (8 * slabs + 20) * parts_of(p);
   return (staged_k_major(p, side_x(p, plan)) ? 8 : 10) * slabs + ahead;
 }

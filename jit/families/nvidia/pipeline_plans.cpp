@@ -174,6 +174,13 @@ void add_pipeline_plans(std::vector<Plan>& plans, const Problem& p, const Target
   plan.by_columns = plan.copy = 0;
   split_to_fill(p, target, plan);
   if (plan.split_k > 1) add();
+  // Clusters may leave many units idle, which a long K cannot afford.
+  if (const int64_t filling = target.units / tiles;
+      plan.in_cluster != 0 && plan.split_k < filling && steps >= 16 * filling) {
+    plan.in_cluster = 0;
+    plan.split_k = static_cast<int>(filling);
+    add();
+  }
   if (5 * tiles <= target.units || !may_share_and_split(p, target, plan, needs)) return;
   const int sharers = 3 * tiles > target.units ? 4 : 2;
   plan.in_cluster = 1;

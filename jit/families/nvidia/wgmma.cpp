@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "jit/families/nvidia/block.hpp"
 #include "jit/families/nvidia/cost/estimates.hpp"
@@ -25,11 +26,17 @@ bool joins_pieces(const Problem& p, const Plan& plan) {
   return y.pieces == 2 && adjoin && layout.bytes() % 1024 == 0;
 }
 
+// Whether templates/nvidia/multiply/few_tokens.cuh can multiply so many columns.
+bool takes_few_tokens(const Problem& p, int columns) {
+  return p.a_format != WeightFormat::none && !p.g_idx.exists() && p.scale_a.block.depth % 16 == 0 && !p.trans_b &&
+         columns <= 32;
+}
+
 Needs needs(const Problem& p, const Plan& plan) {
   const int sums = sums_per_thread(plan);
   const int wide = side_y(p, plan).tile;
   const int fragments = widens(p) ? widening_registers(p, plan) : 0;
-  const int promoted = promotes(p) ? wide / 2 + promotion_registers(p, plan) : 0;
+  const int promoted = promotes(p) ? (wide / 2 + promotion_registers(p, plan)) * plan.tile_k / 128 : 0;
   return {.consumer_registers = sums + (p.a.type == Type::i8 ? 48 : 32) + fragments + promoted,
           .instruction_registers = wide / 2 + (widens(p) ? 30 : 26),
           .holds_chunks = true};
@@ -71,16 +78,30 @@ std::vector<Plan> with_depths(const Problem& p, int swap, const Rows& x, int y) 
   const bool may_be_layered = has_block_scales(p) && p.k >= 1024;
   std::vector<Plan> plans;
   const auto add = [&](int tile_k) { plans.push_back(oriented(swap, x.tile, y, tile_k, x.waves)); };
+  if (may_be_deep && takes_few_tokens(p, y)) {
+    for (int layers = 1; layers * x.waves <= 4 && (layers == 1 || may_be_layered); layers *= 2) {
+      add(256);
+      std::tie(plans.back().mma_m, plans.back().mma_n, plans.back().mma_k) = std::tuple(16, 8, 16);
+      plans.back().waves_k = layers;
+    }
+    if (y <= 16) return plans;
+  }
   add(depth);
   // Threads that copy keep more in flight with twice as many stages, if those are few.
   if (may_be_shallow && x.tile + y >= 384) add(depth / 2);
   // A small tile's stage is over so soon that waiting for it counts.
   if (may_be_deep && (x.tile * y <= 128 * 64 || is_four_bit)) add(2 * depth);
   if (may_be_deep && is_four_bit && y <= 64) add(4 * depth);
+  // Two halves hide more of the time that fp8 sums take to leave the tensor cores.
+  if (promotes(p) && typical_k(p) >= 1024 && x.tile == 64 * x.waves && y <= 128) add(2 * depth);
   // Widening and scaling take more than a few warps to keep up with memory.
   if (may_be_layered && x.tile == 64 * x.waves && x.waves <= 2 && y <= 64) {
     add(is_four_bit ? (y <= 16 ? 256 : 128) : depth);
     plans.back().waves_k = 4 / x.waves;
+    if (is_four_bit && x.waves == 1) {
+      add(256);
+      plans.back().waves_k = 2;
+    }
   }
   return plans;
 }
@@ -121,9 +142,13 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
   const Side y = side_y(p, plan);
   if (y.waves != 1 || y.tile > 256) return "every consumer takes all the columns of the instruction, up to 256";
   const bool shallow = is_sixteen_bit(p) && (plan.tile_k == 16 || plan.tile_k == 32);
-  if ((plan.tile_k % line_depth(p) != 0 && !shallow) || (promotes(p) && plan.tile_k != 128))
-    return "a stage is 16 or 32 deep for 16-bit operands, 128 for fp8, and else a multiple of 128 bytes";
+  if ((plan.tile_k % line_depth(p) != 0 && !shallow) || (promotes(p) && plan.tile_k > 256))
+    return "a stage is 16 or 32 deep for 16-bit operands, 128 or 256 for fp8, and else a multiple of 128 bytes";
   if (p.a_format != WeightFormat::none && !by_tma(side_x(p, plan))) return "TMA must load 4-bit weights";
+  if (plan.mma_m != 0 &&
+      (plan.mma_m != 16 || plan.mma_n != 8 || plan.mma_k != 16 || !takes_few_tokens(p, y.tile) || plan.tile_k != 256))
+    return "mma=16x8x16 is for up to 32 columns of a K-major B, 256 deep, where each 16 k of 4-bit weights share a "
+           "scale";
   if (p.a.type == Type::i8 && y.tile > 24 && y.tile % 16 != 0) return "the i8 instruction's width is a multiple of 16";
   if (plan.grain != 0 && (p.ragged != Ragged::n || plan.swap != 0 || plan.grain % 16 != 0 ||
                           plan.tile_n % plan.grain != 0 || plan.grain == plan.tile_n)) {
@@ -165,7 +190,7 @@ std::string definitions(const Problem& p, const Plan& plan) {
 extern const Family wgmma_family{
     "wgmma",
     "nvidia/wgmma.cuh",
-    "tile stages split incluster group waves cluster swap pack copy bycolumns pingpong grain",
+    "tile stages split incluster group waves cluster swap pack copy bycolumns pingpong grain mma",
     nvidia::candidates,
     nvidia::refusal,
     nvidia::estimate,

@@ -1,15 +1,11 @@
 // A lane's part of 4-bit weights for one step, loaded straight into registers with their scales and zero points. It
-// serves in place of a Fragment. Codes are widened where they fall, two that lie 16 bits apart at a time, and Y's k are
-// paired to match.
+// serves in place of a Fragment.
 #pragma once
 
 #include "nvidia/load/fragment.cuh"
 #include "nvidia/multiply/dequantise.cuh"
 
 namespace gemmjit::kernel {
-
-// The k between the two of a register.
-constexpr int PAIRS_APART = FORMAT == WeightFormat::none || FORMAT == WeightFormat::awq ? 1 : 4;
 
 template <class S, int ROWS, int ROW_RUN, int DEPTH, int K_RUN>
 class Codes {
@@ -55,14 +51,18 @@ class Codes {
     load_scales(side, first_row, rows, first_k, batch);
   }
 
-  // The lane's k number i, which is even, and its partner.
+  // The lane's k number i, which is even, and the next.
   GEMMJIT_INLINE u32 two(int r, int i) const {
     const u32 scale =
         To::factor(bit_cast<ScaleType>(static_cast<Unsigned<sizeof(ScaleType)>>(scales_[i / GRANULE][r])));
     const u32 zero = Weights::zero_of(zeros_[i / GRANULE][r / ZERO_ROWS], first_stored_ + row(r, 0) * ROWS_APART);
-    const u32 place = FORMAT == WeightFormat::awq ? Weights::place_of_row(r) % 4 : i % 8 / 2;
-    return To::template values<1>(codes(r, i) >> place / 2 * 8, {scale, scale, To::negated(twice(zero))},
-                                  place % 2 * 4);
+    const typename To::Factors factors{scale, scale, To::negated(twice(zero))};
+    if constexpr (S::K_MAJOR) return To::values_in(words_[r][i / K_RUN][i % K_RUN / 8], i % 8 / 2, factors);
+    if constexpr (IS_GPTQ) return To::values_in(words_[i / 8][r / ROW_RUN][r % ROW_RUN], i % 8 / 2, factors);
+    const auto word = [&](int k) { return words_[k % LINES][r / ROW_RUN][r % ROW_RUN / 8]; };
+    const u32 place = Weights::place_of_row(r);
+    return To::template values<1>(__byte_perm(word(i), word(i + 1), place < 4 ? 0x5410 : 0x7632) >> place % 4 * 4,
+                                  factors);
   }
 
  private:
@@ -87,14 +87,6 @@ class Codes {
         load_if<4>(is_inside, &zeros_[i][r / ZERO_ROWS], reinterpret_cast<const u8*>(zeros));
       }
     }
-  }
-
-  // A word with one of the two in each half, at the same place.
-  GEMMJIT_INLINE u32 codes(int r, int i) const {
-    if constexpr (S::K_MAJOR) return words_[r][i / K_RUN][i % K_RUN / 8];
-    if constexpr (IS_GPTQ) return words_[i / 8][r / ROW_RUN][r % ROW_RUN];
-    const auto word = [&](int k) { return words_[k % LINES][r / ROW_RUN][r % ROW_RUN / 8]; };
-    return __byte_perm(word(i), word(i + 1), Weights::place_of_row(r) < 4 ? 0x5410 : 0x7632);
   }
 
   u32 words_[LINES][RUNS][RUN];

@@ -63,14 +63,13 @@ class Fragment {
     }
   }
 
-  // Elements i and i + APART of a row, of one or two bytes each, side by side from the low end.
-  template <int APART = 1>
+  // Elements i and i + 1 of a row, of one or two bytes each, side by side from the low end.
   GEMMJIT_INLINE u32 two(int r, int i) const {
-    if constexpr (S::BYTES == 2 && S::K_MAJOR && APART == 1) return word(r, i);
+    if constexpr (S::BYTES == 2 && S::K_MAJOR) return word(r, i);
     const u32 first = byte(r, i);
-    const u32 second = 4 + byte(r, i + APART);
+    const u32 second = 4 + byte(r, i + 1);
     const u32 selector = S::BYTES == 1 ? first | second << 4 : (first | second << 8) * 0x11 + 0x1010;
-    return __byte_perm(word(r, i), word(r, i + APART), selector);
+    return __byte_perm(word(r, i), word(r, i + 1), selector);
   }
 
   // Four one-byte elements.

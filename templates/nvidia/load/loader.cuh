@@ -96,6 +96,11 @@ GEMMJIT_INLINE u32 preload(const Arguments& args, const Maps& maps, Stage stage)
   return count;
 }
 
+// Widening has to start early to keep up with memory. So the first stage, and its scales, get to arrive before the
+// queues are full.
+constexpr int FIRST_STAGES = ceil_div(24 << 10, X::COUNT* Staged<X>::BYTES);
+constexpr bool STARTS_GENTLY = X::FOUR_BIT && !PRELOADS && FIRST_STAGES < STAGES;
+
 GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
   if constexpr (TRADES_REGISTERS) shrink_registers<LOADER_REGISTERS>();
   Stage stage;
@@ -107,6 +112,7 @@ GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
   u32 preloaded = 0;
   if constexpr (PRELOADS) preloaded = preload(args, maps, stage);
   const Gemm gemm(args);
+  [[maybe_unused]] u32 asked = 0;
   for_each_work<Walk::ahead, u32>(gemm, [&](const Work& work) {
     if (HAS_HELP && !elect_one()) return;
     const GatheredLines<Gathered> gathered(Gathered{gemm}, work);
@@ -117,6 +123,7 @@ GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
         if constexpr (!PRELOADED<X>) request_pieces<X>(gemm, maps, work, k_of_step(work, step), stage);
         if constexpr (!PRELOADED<Y>) request_pieces<Y>(gemm, maps, work, k_of_step(work, step), stage);
       } else {
+        if (STARTS_GENTLY && asked++ == FIRST_STAGES) wait_barrier(Stage{0, 0, stage.base}.loaded(), 0);
         wait_barrier(stage.emptied(), stage.phase ^ 1);
         fill_stage(gemm, maps, work, k_of_step(work, step), stage, gathered);
       }

@@ -11,12 +11,12 @@ using Unsigned = Choose<BYTES == 1, u8, Choose<BYTES == 2, u16, u32>>;
 
 #define GEMMJIT_LOAD_IF(PREDICATE, LOAD) "{ .reg .pred p; setp.ne.u32 p, " PREDICATE ", 0; @p ld.global." LOAD "; }"
 
-// Sets one, two or four words, to zero unless the load is wanted.
-template <int BYTES>
+// Sets one, two or four words. Unless the load is wanted they become zero, or else are KEPT.
+template <int BYTES, bool KEPT = false>
 GEMMJIT_INLINE void load_if(bool wanted, u32* w, const u8* from) {
   const u32 p = wanted ? 1 : 0;
 #pragma unroll
-  for (int i = 0; i < ceil_div(BYTES, 4); ++i) w[i] = 0;
+  for (int i = 0; i < (KEPT ? 0 : ceil_div(BYTES, 4)); ++i) w[i] = 0;
   if constexpr (BYTES == 16) {
     asm volatile(GEMMJIT_LOAD_IF("%5", "v4.u32 {%0, %1, %2, %3}, [%4]")
                  : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])

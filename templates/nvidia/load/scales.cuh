@@ -3,6 +3,7 @@
 // pipeline.
 #pragma once
 
+#include "nvidia/load/runs.cuh"
 #include "nvidia/store/consumer.cuh"
 
 namespace gemmjit::kernel {
@@ -17,62 +18,69 @@ struct ScaleRow {
   static constexpr bool WITH_ZEROS = S::FOUR_BIT && HAS_ZEROS;
 
   struct Loaded {
-    typename Scales::Type scale;
-    u32 zeros;
+    u32 scale_bits = 0, zeros = 0;
+
+    GEMMJIT_INLINE auto scale() const {
+      return bit_cast<typename Scales::Type>(static_cast<Unsigned<sizeof(typename Scales::Type)>>(scale_bits));
+    }
   };
 
+  // These are kept in registers, or the compiler would work them out again at every step.
   const typename Scales::Type* scales;
   const u32* zeros;
-  u32 row;
+  u32 zero_shift;
 
   GEMMJIT_INLINE void start(const Gemm& gemm, const Work& work, int piece, u32 row_in_tile) {
-    row = S(gemm).nearest(S::first_row(work) + row_in_tile);
-    scales = Scales(gemm, piece, work.batch).of_row(row);
-    if constexpr (WITH_ZEROS) zeros = Weights(gemm, piece, work.batch).zeros_of(row);
+    const u32 row = S(gemm).nearest(S::first_row(work) + row_in_tile);
+    scales = whole(Scales(gemm, piece, work.batch).of_row(row));
+    if constexpr (WITH_ZEROS) {
+      zeros = whole(Weights(gemm, piece, work.batch).zeros_of(row));
+      zero_shift = here(4 * Weights::place_of_row(static_cast<u32>(stored_row(gemm, row, piece))));
+    }
   }
 
   static GEMMJIT_INLINE u32 block_of(const Gemm& gemm, const Work& work, u32 k) {
     return Scales(gemm, 0, work.batch).block_of(lesser(k, static_cast<u32>(gemm.k) - 1));
   }
 
-  // For the block that is `more`, a constant, after another.
-  GEMMJIT_INLINE Loaded load(const Gemm& gemm, u32 block, int more = 0) const {
-    return {*after(scales, block, more, Scales::inc(gemm)),
-            WITH_ZEROS ? *after(zeros, block, more, gemm.args.shape.inc_zeros) : 0};
+  // A load that may not happen has to use the last one's registers. Else ptxas may copy it, and wait for it there.
+  GEMMJIT_INLINE void load(Loaded& loaded, const Gemm& gemm, u32 block, bool wanted = true) const {
+    load_if<sizeof *scales, true>(wanted, &loaded.scale_bits, after(scales, block, Scales::inc(gemm)));
+    if constexpr (WITH_ZEROS) load_if<4, true>(wanted, &loaded.zeros, after(zeros, block, gemm.args.shape.inc_zeros));
   }
 
   GEMMJIT_INLINE void prefetch(const Gemm& gemm, u32 block) const {
-    prefetch_to_l2(after(scales, block, 0, Scales::inc(gemm)));
-    if constexpr (WITH_ZEROS) prefetch_to_l2(after(zeros, block, 0, gemm.args.shape.inc_zeros));
+    prefetch_to_l2(after(scales, block, Scales::inc(gemm)));
+    if constexpr (WITH_ZEROS) prefetch_to_l2(after(zeros, block, gemm.args.shape.inc_zeros));
   }
 
   template <class T>
-  static GEMMJIT_INLINE const T* after(const T* first, u32 block, int more, i64 inc) {
-    const u64 bytes = static_cast<u32>(inc * sizeof(T));
-    return reinterpret_cast<const T*>(reinterpret_cast<const char*>(first) + block * bytes + more * bytes);
+  static GEMMJIT_INLINE const u8* after(const T* first, u32 block, i64 inc) {
+    return reinterpret_cast<const u8*>(first) + u64{block} * static_cast<u32>(inc * sizeof(T));
   }
 
   // The row's own among the zero points of a word.
-  GEMMJIT_INLINE u32 zero_in(const Gemm& gemm, int piece, u32 word) const {
-    return Weights(gemm, piece, 0).zero_in(word, row);
-  }
+  GEMMJIT_INLINE u32 zero_in(u32 word) const { return Weights::zero_of(WITH_ZEROS ? word >> zero_shift : 0, 0); }
 };
 
-// Those of a slab of X, for one step. A step has one for each row and GRANULE of k. Of the four lanes that hold the
-// same two rows, each takes one row's for half of the step.
-template <class S>
-class SlabScales {
+// Those of one row for one of the PARTS of a step, which has one for each GRANULE of k.
+template <class S, int PARTS>
+class PartScales {
   using Row = ScaleRow<S>;
   using Type = typename Row::Scales::Type;
   static constexpr int DEPTH = Row::Scales::DEPTH;
 
  public:
-  static constexpr int GRANULE = lesser(DEPTH & -DEPTH, TILE_K & -TILE_K);
-  static constexpr int LOADS = ceil_div(TILE_K / greater(GRANULE, 8), 2);
+  static constexpr int GRANULE = lesser(DEPTH & -DEPTH, PARTS == 4 ? TILE_K / 4 : TILE_K & -TILE_K);
+  static constexpr int LOADS = ceil_div(TILE_K / greater(GRANULE, 8), PARTS);
 
-  GEMMJIT_INLINE void start(const Gemm& gemm, const Work& work, int piece, u32 first_x) {
-    row_.start(gemm, work, piece, first_x + lane_x(static_cast<int>(threadIdx.x % 2)));
-    in_words_ = MAY_TAKE_WORDS && __all_sync(~0U, reinterpret_cast<u64>(row_.scales) % LOADS == 0) != 0;
+  // Four lanes have the same rows, and take the parts in order. With four parts, each lane goes through its own in
+  // another order: this many k are flipped in its count.
+  static GEMMJIT_INLINE u32 flipped_k() { return PARTS == 4 ? threadIdx.x % 4 * 16 : 0; }
+
+  GEMMJIT_INLINE void start(const Gemm& gemm, const Work& work, int piece, u32 row_in_tile) {
+    row_.start(gemm, work, piece, row_in_tile);
+    is_aligned_ = ARE_BYTES && __all_sync(~0U, reinterpret_cast<u64>(row_.scales) % LOADS == 0) != 0;
     fetch(gemm, work, work.steps.begin);
 #pragma unroll
     for (int ahead = 1; ahead < SCALES_AHEAD; ++ahead)
@@ -81,52 +89,54 @@ class SlabScales {
 
   // Calls take(i, scale, zero) for each that this lane has loaded for a step, and starts on the next step's.
   template <class Take>
-  GEMMJIT_INLINE void turn(const Gemm& gemm, const Work& work, int piece, u32 step, Take take) {
+  GEMMJIT_INLINE void turn(const Gemm& gemm, const Work& work, u32 step, Take take) {
 #pragma unroll
-    for (int i = 0; i < LOADS; ++i)
-      take(i, in_words_ ? scale_in_words(i) : loaded_[i].scale, row_.zero_in(gemm, piece, loaded_[i].zeros));
+    for (int i = 0; i < LOADS; ++i) take(i, scale(i), row_.zero_in(loaded_[i].zeros));
     fetch(gemm, work, step + 1);
     row_.prefetch(gemm, block_of(gemm, work, step + SCALES_AHEAD, 0));
   }
 
-  // From what each lane has made of its own: the value for a lane's row h, at a k within the step.
-  template <class T>
-  static GEMMJIT_INLINE T pick(const T (&own)[LOADS], int h, int k) {
-    return __shfl_sync(~0U, own[k / GRANULE % LOADS], k / GRANULE / LOADS * 2 + h, 4);
-  }
-
  private:
-  // If so, the compiler has only one address to work out for a step. Bytes that are aligned then come in one load.
-  static constexpr bool IS_REGULAR = DEPTH == GRANULE && 2 * LOADS * i64{DEPTH} == TILE_K && !ragged<K, TILE_K>;
-  static constexpr bool MAY_TAKE_WORDS = IS_REGULAR && S::FOUR_BIT && IS_FP4 && INC_A == 1 && LOADS > 1 &&
-                                         (LOADS & (LOADS - 1)) == 0 && LOADS <= 16;
-  using Words = Choose<(LOADS > 4), Packet<u32, MAY_TAKE_WORDS ? ceil_div(LOADS, 4) : 1>,
-                       Packet<Unsigned<LOADS == 4 ? 4 : 2>, 1>>;
+  // Whether a part's scales are bytes that lie side by side. If those are aligned they come in one load.
+  static constexpr bool ARE_BYTES = S::FOUR_BIT && IS_FP4 && INC_A == 1 && PARTS * LOADS * i64{DEPTH} == TILE_K &&
+                                    !ragged<K, TILE_K / PARTS> && LOADS > 1 &&
+                                    (LOADS & (LOADS - 1)) == 0 && LOADS <= 16;
 
-  GEMMJIT_INLINE Type scale_in_words([[maybe_unused]] int i) const {
-    if constexpr (MAY_TAKE_WORDS) return {static_cast<u8>(words_.at[i / 4] >> i % 4 * 8)};
-    return {};
+  static GEMMJIT_INLINE u32 in_order(int i) { return i ^ flipped_k() / GRANULE; }
+
+  GEMMJIT_INLINE Type scale(int i) const {
+    if constexpr (ARE_BYTES)
+      return {static_cast<u8>(__byte_perm(words_[i / 4], 0, 0x3210 ^ in_order(0) * 0x1111) >> i % 4 * 8)};
+    return loaded_[i].scale();
   }
 
-  static GEMMJIT_INLINE u32 block_of(const Gemm& gemm, const Work& work, u32 step, int i) {
-    const u32 k = lesser(step, work.steps.end - 1) * TILE_K;
-    const u32 own = threadIdx.x % 4 / 2 * LOADS;
-    return IS_REGULAR ? k / DEPTH + own : Row::block_of(gemm, work, k + (own + i) * GRANULE % TILE_K);
+  static GEMMJIT_INLINE u32 block_of(const Gemm& gemm, const Work& work, u32 step, u32 i) {
+    const u32 k =
+        lesser(step, work.steps.end - 1) * TILE_K + (threadIdx.x % 4 / (4 / PARTS) * LOADS + i) * GRANULE % TILE_K;
+    if constexpr (!ragged<K, TILE_K>) return k / DEPTH;
+    return ARE_BYTES ? lesser<u32>(k / DEPTH, K / DEPTH - LOADS) : Row::block_of(gemm, work, k);
   }
 
   GEMMJIT_INLINE void fetch(const Gemm& gemm, const Work& work, u32 step) {
-    if (in_words_) {
-      words_ = *reinterpret_cast<const Words*>(row_.scales + block_of(gemm, work, step, 0));
-      return;
-    }
+    if constexpr (ARE_BYTES) {
+      const u8* const from = Row::after(row_.scales, block_of(gemm, work, step, 0), 1);
+      if (is_aligned_) return load_if<LOADS>(true, words_, from);
 #pragma unroll
-    for (int i = 0; i < LOADS; ++i) loaded_[i] = row_.load(gemm, block_of(gemm, work, step, i), IS_REGULAR ? i : 0);
+      for (int i = 0; i < LOADS; i += 4) {
+        // A loop, since predicated instructions would wait for the loads of the aligned case too.
+#pragma unroll 1
+        for (int byte = lesser(LOADS, 4) - 1; byte >= 0; --byte) words_[i / 4] = words_[i / 4] << 8 | from[i + byte];
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < LOADS; ++i) row_.load(loaded_[i], gemm, block_of(gemm, work, step, in_order(i)));
+    }
   }
 
   Row row_;
-  bool in_words_;
-  Words words_{};
-  typename Row::Loaded loaded_[LOADS] = {};
+  bool is_aligned_;
+  u32 words_[ceil_div(LOADS, 4)] = {};
+  typename Row::Loaded loaded_[LOADS];
 };
 
 // Whether each ROWS rows of a side, from a multiple of that, lie in one block.
@@ -135,61 +145,78 @@ constexpr bool SHARE_A_SCALE =
     BlockScales<typename S::Operand>::ROWS % (S::IS_A && GATE == Gate::interleaved ? 2 * ROWS : ROWS) == 0 &&
     (S::IS_A ? GATE != Gate::halves || !ragged<M, ROWS> : RAGGED != Ragged::n && !S::IS_GATHERED);
 
-// The scales of ROWS rows for a step that lies in one block, as f32. Each lane of a warp loads every 32nd.
+// The scales of ROWS rows for the 128 k of a step, or of half of one, as f32. If they are few, each lane loads them
+// all, and else every 32nd.
 template <class S, int ROWS>
 class StepScales {
   using Row = ScaleRow<S>;
+  static constexpr int RUN = Row::Scales::ROWS % ROWS == 0 ? ROWS : greater(ROWS & -ROWS, 32);  // that may share one
+  static constexpr bool ARE_FEW = ROWS % RUN == 0 && SHARE_A_SCALE<S, RUN>;
 
  public:
-  static constexpr bool IS_ONE = !IS_QUANTISED<typename S::Operand> || SHARE_A_SCALE<S, ROWS>;
-  static constexpr int LOADS = IS_ONE ? 1 : ceil_div(ROWS, 32);
+  static constexpr bool IS_ONE = !IS_QUANTISED<typename S::Operand> || (ARE_FEW && RUN == ROWS);
+  static constexpr int LOADS = IS_ONE ? 1 : ceil_div(ROWS, ARE_FEW ? RUN : 32);
 
   f32 own[LOADS];
 
-  GEMMJIT_INLINE void start(const Gemm& gemm, const Work& work, int piece, u32 first_row) {
+  GEMMJIT_INLINE void start(const Gemm& gemm, const Work& work, int piece, u32 first_row, u32 k_in_step = 0) {
     if constexpr (!IS_QUANTISED<typename S::Operand>) return;
+    k_in_step_ = k_in_step;
     asks_ = (S::IS_A ? RAGGED == Ragged::n || work.column == 0 : work.row == 0) &&
-            threadIdx.x % WARPGROUP < (IS_ONE       ? 1
+            threadIdx.x % WARPGROUP < (ARE_FEW      ? 1
                                        : same<S, X> ? WARPGROUP
                                                     : 32);
 #pragma unroll
     for (int i = 0; i < LOADS; ++i)
-      rows_[i].start(gemm, work, piece, first_row + (IS_ONE ? 0 : lesser<u32>(32 * i + threadIdx.x % 32, ROWS - 1)));
+      rows_[i].start(gemm, work, piece,
+                     first_row + (ARE_FEW ? i * RUN : lesser<u32>(32 * i + threadIdx.x % 32, ROWS - 1)));
     fetch(gemm, work, work.steps.begin);
 #pragma unroll 1
     for (int ahead = 1; ahead < SCALES_AHEAD; ++ahead) prefetch(gemm, work, work.steps.begin + ahead);
   }
 
   GEMMJIT_INLINE void turn(const Gemm& gemm, const Work& work, u32 step) {
-    if constexpr (IS_QUANTISED<typename S::Operand>) {
+    take();
+    ask_for_next(gemm, work, step);
+  }
+
+  // The sum keeps the two registers apart. A plain copy could be made anywhere, and would wait there for the load.
+  GEMMJIT_INLINE void take() {
 #pragma unroll
-      for (int i = 0; i < LOADS; ++i) own[i] = static_cast<f32>(widen(loaded_[i].scale));
+    for (int i = 0; i < LOADS; ++i) {
+      own[i] = IS_QUANTISED<typename S::Operand> ? here(static_cast<f32>(widen(loaded_[i].scale())) + 0.0F) : 1;
+    }
+  }
+
+  GEMMJIT_INLINE void ask_for_next(const Gemm& gemm, const Work& work, u32 step) {
+    if constexpr (IS_QUANTISED<typename S::Operand>) {
       fetch(gemm, work, step + 1);
       prefetch(gemm, work, step + SCALES_AHEAD);
-    } else {
-      own[0] = 1;
     }
   }
 
   // That of row `first + more`, times a factor. `first` is a constant, and the two have no bit in common.
   GEMMJIT_INLINE f32 of(int first, u32 more, f32 factor = 1) const {
-    return IS_ONE ? own[0] * factor : from_lane(own[first / 32 % LOADS] * factor, first % 32 + more);
+    if constexpr (IS_ONE || ARE_FEW) return own[first / RUN % LOADS] * factor;
+    return from_lane(own[first / 32 % LOADS] * factor, first % 32 + more);
   }
 
  private:
   GEMMJIT_INLINE void fetch(const Gemm& gemm, const Work& work, u32 step) {
 #pragma unroll
-    for (int i = 0; i < LOADS; ++i) loaded_[i] = rows_[i].load(gemm, Row::block_of(gemm, work, step * TILE_K));
+    for (int i = 0; i < LOADS; ++i)
+      rows_[i].load(loaded_[i], gemm, Row::block_of(gemm, work, step * TILE_K + k_in_step_), step < work.steps.end);
   }
 
   // Many warps want the same scales, and would queue for them if all asked.
   GEMMJIT_INLINE void prefetch(const Gemm& gemm, const Work& work, u32 step) const {
     if (!asks_) return;
 #pragma unroll
-    for (int i = 0; i < LOADS; ++i) rows_[i].prefetch(gemm, Row::block_of(gemm, work, step * TILE_K));
+    for (int i = 0; i < LOADS; ++i) rows_[i].prefetch(gemm, Row::block_of(gemm, work, step * TILE_K + k_in_step_));
   }
 
   bool asks_;
+  u32 k_in_step_;
   Row rows_[LOADS];
   typename Row::Loaded loaded_[LOADS];
 };

@@ -31,6 +31,12 @@ GEMMJIT_INLINE constexpr u32 powers_of_two(int exponent) {
 // NVFP4's values come out too small by 2 to this power, which saves a multiplication for each pair. They stay exact.
 constexpr int NVFP4_SHORTFALL = 7;
 
+template <class Sum, int COUNT>
+GEMMJIT_INLINE void make_up_shortfall(Sum (&sums)[COUNT]) {
+#pragma unroll
+  for (int i = 0; i < (FORMAT == WeightFormat::nvfp4 ? COUNT : 0); ++i) sums[i] *= 1 << NVFP4_SHORTFALL;
+}
+
 template <class S>
 struct Dequantise {
   using Half = Choose<same<typename Y::Type, bf16>, bf16, f16>;
@@ -51,6 +57,10 @@ struct Dequantise {
 
   // A scale in both halves.
   static GEMMJIT_INLINE u32 narrowed(ScaleType scale) {
+    if constexpr (same<ScaleType, e8m0> && same<Half, bf16>) {
+      const u32 powers = greater(scale.bits * twice(0x80), twice(0x40));
+      return multiply_add_pairs<bf16>(powers, 0, powers);  // which turns the last, an infinity so far, into NaN
+    }
     f32 wide = static_cast<f32>(widen(scale));
     if constexpr (FORMAT == WeightFormat::nvfp4) {
       wide = widen_half<f16>(widen_pair<e4m3>(bit_cast<Unsigned<sizeof scale>>(scale)), 0) *
@@ -67,28 +77,47 @@ struct Dequantise {
   // Of one zero point in each half.
   static GEMMJIT_INLINE constexpr u32 negated(u32 zeros) { return zeros + (BASE | twice(0x8000)); }
 
-  // Of two fp8 in the low bytes, or of two codes, which a multiplication by SPREAD puts `above` bits above the
-  // end of each half.
+  // Of two fp8 in the low bytes, or of two codes, which a multiplication by SPREAD puts at the end of each half.
   template <u32 SPREAD>
-  static GEMMJIT_INLINE u32 values(u32 codes, const Factors& factors, int above = 0) {
-    using Exact = Choose<S::FOUR_BIT, Half, f16>;
-    u32 pair;
+  static GEMMJIT_INLINE u32 values(u32 codes, const Factors& factors) {
     if constexpr (!S::FOUR_BIT) {
-      pair = widen_pair<typename S::Type>(codes);
-    } else if constexpr (IS_FP4) {
-      constexpr int PLACE = same<Half, f16> ? 9 : 6;
-      if constexpr (SPREAD == 1 && same<Half, bf16>) {
-        // One multiplication makes two copies of a code, which do not meet: one for its sign, and one for the rest.
-        pair = whole((codes & twice(15 << above)) * (((1 << 12) + (1 << PLACE)) >> above)) & twice(0x8000 | 7 << PLACE);
-      } else {
-        pair = masked_or(codes * (SPREAD << PLACE >> above), twice(7 << PLACE),
-                         codes * (SPREAD << 12 >> above) & twice(0x8000));
-      }
-      if (FORMAT != WeightFormat::nvfp4) pair = multiply_add_pairs<Half>(pair, powers_of_two<Half>(FP4_SHORTFALL));
+      return scaled(widen_pair<typename S::Type>(codes), factors);
+    } else if constexpr (!IS_FP4) {
+      return scaled(masked_or(codes * SPREAD, twice(15), BASE), factors);
     } else {
-      pair = multiply_add_pairs<Half>(masked_or(codes * SPREAD >> above, twice(15), BASE), powers_of_two<Half>(0),
-                                      factors.minus_zero);
+      return scaled(masked_or(codes * (SPREAD << PLACE), twice(7 << PLACE), codes * (SPREAD << 12) & twice(0x8000)),
+                    factors);
     }
+  }
+
+  // Of the two codes in a word's byte. That takes fewer instructions, if all four are wanted.
+  static GEMMJIT_INLINE u32 values_in(u32 word, int byte, const Factors& factors) {
+    const u32 odd = word >> 4 & 0x0f0f0f0f;
+    const u32 both = byte * 0x101 + 0x400;
+    if constexpr (IS_FP4) {
+      u32 codes = word & 0x0f0f0f0f;
+      asm("prmt.b32 %0, %0, %1, %2;"
+          : "+r"(codes)
+          : "r"(odd), "r"(both | 0x8080));  // with zeros for the sign of a byte
+      if constexpr (same<Half, f16>) return values<1>(codes, factors);
+      // One multiplication makes two copies of a code, which do not meet: one for its sign, and one for the rest.
+      return scaled(whole(codes * ((1 << 12) + (1 << PLACE))) & twice(0x8000 | 7 << PLACE), factors);
+    } else {
+      const int spare = byte < 3 ? 3 : 0;  // the byte that gives way to BASE's upper one
+      const u32 even = masked_or(word, 0x0f0f0f0f & ~(255U << 8 * spare), BASE >> 24 << 8 * spare);
+      return scaled(__byte_perm(even, odd, both | spare * 0x1010), factors);
+    }
+  }
+
+ private:
+  static constexpr int PLACE = same<Half, f16> ? 9 : 6;  // of an e2m1's last bit
+
+  static GEMMJIT_INLINE u32 scaled(u32 pair, const Factors& factors) {
+    using Exact = Choose<S::FOUR_BIT, Half, f16>;
+    if constexpr (S::FOUR_BIT && !IS_FP4)
+      pair = multiply_add_pairs<Half>(pair, powers_of_two<Half>(0), factors.minus_zero);
+    if constexpr (FORMAT == WeightFormat::mxfp4)
+      pair = multiply_add_pairs<Half>(pair, powers_of_two<Half>(FP4_SHORTFALL));
     if constexpr (NARROW) return multiply_add_pairs<Half>(pair, factors.scale);
     if constexpr (!IS_SCALED && same<Exact, Half>) return pair;
     return narrow_pair<Half>(widen_half<Exact>(pair, 0) * (IS_SCALED ? bit_cast<f32>(factors.scale) : 1),

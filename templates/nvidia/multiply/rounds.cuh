@@ -75,8 +75,8 @@ class Rounds {
 #pragma unroll
     for (Acc& sum : sums) {
       if constexpr (same<Type, i8>) sum = static_cast<Acc>(bit_cast<i32>(sum));
-      if constexpr (FORMAT == WeightFormat::nvfp4) sum *= 1 << NVFP4_SHORTFALL;
     }
+    make_up_shortfall(sums);
   }
 
  private:

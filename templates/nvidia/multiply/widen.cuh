@@ -11,7 +11,8 @@ namespace gemmjit::kernel {
 template <class S>
 class Widener {
   using Layout = typename Staged<S>::Layout;
-  using Scales = SlabScales<S>;
+  using Scales =
+      PartScales<S, 2>;  // of the four lanes that hold the same two rows, each takes one row's for half a step
   using To = Dequantise<S>;
 
   static constexpr bool IS_SCALED = To::IS_SCALED;
@@ -21,19 +22,18 @@ class Widener {
 
  public:
   GEMMJIT_INLINE void start(const Gemm& gemm, const Work& work, int piece, u32 first_x) {
-    piece_ = piece;
     first_x_ = first_x;
     if constexpr (ONE_BY_ONE) {
 #pragma unroll
       for (int h = 0; h < 2; ++h) rows_[h].start(gemm, work, piece, first_x + lane_x(h));
     } else if constexpr (IS_SCALED) {
-      scales_.start(gemm, work, piece, first_x);
+      scales_.start(gemm, work, piece, first_x + lane_x(static_cast<int>(threadIdx.x % 2)));
     }
   }
 
   GEMMJIT_INLINE void turn(const Gemm& gemm, const Work& work, u32 step) {
     if constexpr (IS_SCALED && !ONE_BY_ONE) {
-      scales_.turn(gemm, work, piece_, step, [&](int i, typename To::ScaleType scale, u32 zero) {
+      scales_.turn(gemm, work, step, [&](int i, typename To::ScaleType scale, u32 zero) {
         own_scales_[i] = To::factor(scale);
         own_zeros_[i] = To::negated(twice(zero));
       });
@@ -59,18 +59,22 @@ class Widener {
   }
 
  private:
+  // From the lane that has those of row h, at a k within the step.
   GEMMJIT_INLINE void pick(int h, int k) {
-    factors_[h].scale = factors_[h].second_scale = Scales::pick(own_scales_, h, k);
-    factors_[h].minus_zero = ScaleRow<S>::WITH_ZEROS ? Scales::pick(own_zeros_, h, k) : To::negated(twice(8));
+    const int i = k / Scales::GRANULE % Scales::LOADS;
+    const int lane = k / Scales::GRANULE / Scales::LOADS * 2 + h;
+    factors_[h].scale = factors_[h].second_scale = __shfl_sync(~0U, own_scales_[i], lane, 4);
+    factors_[h].minus_zero = ScaleRow<S>::WITH_ZEROS ? __shfl_sync(~0U, own_zeros_[i], lane, 4) : To::negated(twice(8));
   }
 
   GEMMJIT_INLINE void look_up(const Gemm& gemm, const Work& work, int h, u32 k) {
-    const auto low = rows_[h].load(gemm, ScaleRow<S>::block_of(gemm, work, k));
-    const auto high = rows_[h].load(gemm, ScaleRow<S>::block_of(gemm, work, k + 1));
-    const u32 zeros = rows_[h].zero_in(gemm, piece_, low.zeros) | rows_[h].zero_in(gemm, piece_, high.zeros) << 16;
-    factors_[h] = {
-        To::NARROW ? __byte_perm(To::narrowed(low.scale), To::narrowed(high.scale), 0x5410) : To::factor(low.scale),
-        bit_cast<u32>(f32(widen(high.scale))), To::negated(zeros)};
+    typename ScaleRow<S>::Loaded low, high;
+    rows_[h].load(low, gemm, ScaleRow<S>::block_of(gemm, work, k));
+    rows_[h].load(high, gemm, ScaleRow<S>::block_of(gemm, work, k + 1));
+    const u32 zeros = rows_[h].zero_in(low.zeros) | rows_[h].zero_in(high.zeros) << 16;
+    factors_[h] = {To::NARROW ? __byte_perm(To::narrowed(low.scale()), To::narrowed(high.scale()), 0x5410)
+                              : To::factor(low.scale()),
+                   bit_cast<u32>(f32(widen(high.scale()))), To::negated(zeros)};
   }
 
   // For each eight k and each row, what holds the lane's two: fp8 in the low bytes, AWQ's at the end of each half, and
@@ -111,7 +115,6 @@ class Widener {
     }
   }
 
-  int piece_;
   u32 first_x_;
   Scales scales_;
   ScaleRow<S> rows_[2];

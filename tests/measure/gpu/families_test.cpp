@@ -115,7 +115,7 @@ TEST_CASE("forms: the three forms of every kind of plan give equal bits" * needs
       CHECK(names == std::set<std::string_view>{"bf16x3", "direct", "fma", "portable", "tf32", "thin", "wgmma"});
     }
   }
-  for (const char* file : {"hopper.txt", "complex.txt"}) {
+  for (const char* file : {"hopper.txt", "complex.txt", "quantised.txt"}) {
     for (const ProblemLine& line : lines_of(file)) {
       if (target().arch == "sm_90a") cases.add(nth(line.range, 0), {parse_plan(line.plan)}, {line.alpha, line.beta});
     }

@@ -101,7 +101,8 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
   const double refill = refills ? (cost::memory_latency + step.l2 + unit) / (plan.stages - 1) : 0;
   // In ping-pong one consumer stores while the other multiplies.
   const auto with_store = [&](double multiplying, double turn) {
-    return plan.ping_pong != 0 ? overlapped(multiplying, store + turn) : multiplying + store + turn;
+    if (plan.ping_pong == 0) return multiplying + store + turn;
+    return overlapped(multiplying, store + turn) + (p.epilogue ? cost::epilogue_share * store : 0);
   };
   const double alone = with_store(steps * overlapped(refill, consumer, step.converter, step.loader), cost::tile_turn);
   const double lockstep = 1 + cost::multicast * ((plan.cluster_m > 1 ? 1 : 0) + (plan.cluster_n > 1 ? 1 : 0));
@@ -121,7 +122,11 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
   if (block.resident == 1 || waves > 1) cycles += cost::late_start;
   if (plan.copy != 0) cycles += cost::copy_start;
   if (plan.in_cluster != 0 && waves > 1) cycles += cost::cluster_wait;
-  if (plan.waves_k > 1) cycles += real(waves - 1) * (cost::pipeline_start + cost::launch) + cost::block_barrier;
+  if (plan.waves_k > 1) {
+    const double meeting = cost::layer_sum * plan.waves_k * plan.tile_m * plan.tile_n;
+    cycles += real(waves - 1) * (cost::pipeline_start + cost::launch) + real(waves) * meeting;
+  }
+  if (has_block_scales(p) && block.resident == 1) cycles += cost::widening_start;
   const double compute = real(waves) * (steps * unit + store);
   return whole_call(p, target, plan, {cycles, compute, memory, block.resident, block.consumers * warpgroup});
 }
@@ -132,7 +137,7 @@ double flops(const Problem& p, const Plan& plan) {
 
 // The instructions that move a sum out of the tensor cores. Rows of Y that have scales of their own need a shuffle.
 double promotion(const Problem& p, const Plan& plan) {
-  if (shares_a_scale(p, side_y(p, plan))) return 1;
+  if (few_scales(p, side_y(p, plan)) != 0) return 1;
   const int rows_x = (plan.swap != 0 ? p.scale_b : p.scale_a).block.rows;
   return rows_x % 16 == 0 ? 2 : 3;
 }
@@ -147,7 +152,11 @@ Estimate wgmma_estimate(const Problem& p, const Target& target, const Plan& plan
   Step step{.math = used * flops(p, plan) * y.bytes / 2 / target.card->matrix_flops,
             .shared = plan.tile_k * (x.tile * x.bytes_per_value() + x.tile / 64.0 * used * y.tile * y.bytes) / 128};
   if (widens(p)) step.issue = widening(p) * cost::convert * x.tile * plan.tile_k / warpgroup;
-  if (promotes(p)) step.issue = promotion(p, plan) * used * x.tile * y.tile / warpgroup;
+  if (plan.mma_m != 0) {
+    if (p.a_format != WeightFormat::awq) step.issue *= cost::widen_words;
+    step.shared = plan.tile_k * (x.tile / 2.0 + 4.0 * x.waves * y.tile * y.bytes) / 128;  // each warp reads all of Y
+  }
+  if (promotes(p)) step.issue = promotion(p, plan) * used * x.tile * y.tile / warpgroup * plan.tile_k / 128;
   if (has_block_scales(p)) {
     const int slabs = x.tile / 64;
     step.issue += cost::scale_step * slabs;

@@ -71,7 +71,8 @@ inline EpilogueWork epilogue_work(const Problem& p) {
 // The instructions that widen an element, as a multiple of those for fp8 to f16.
 inline double widening(const Problem& p) {
   if (p.g_idx.exists()) return 8;
-  if (p.a_format != WeightFormat::none) return is_fp4(p.a_format) ? 1.8 : p.a_format == WeightFormat::awq ? 1.1 : 1.4;
+  if (p.a_format != WeightFormat::none)
+    return is_fp4(p.a_format) ? 1.4 * cost::widen_fp4 : p.a_format == WeightFormat::awq ? 1.1 : 1.4;
   return is_quantised(p) ? 1.8 : 1;
 }
 

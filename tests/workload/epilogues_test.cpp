@@ -127,6 +127,8 @@ TEST_CASE("a line with a quoted expression is read wherever a line is") {
   check_read(fmt::format("{} epilogue=\"h = x;\td = h\"", plain), "epilogue='h = x; d = h'");
   check_skipped(fmt::format("{} epilogue='d = x; h = y'", plain), "at character 12 ('y'): unknown name");
   check_skipped(fmt::format("{} epilogue='d = x; h = x", plain), "not closed");
+  check_skipped(fmt::format("{} epilogue='x * $s'", plain), "at character 5 ('$s')");
+  check_skipped(fmt::format("{} epilogue='x # twice' # so", plain), "at character 3 ('# twice')");
 }
 
 }  // namespace gemmjit::testing

@@ -26,11 +26,19 @@ std::string_view unwrapped(std::string_view line) {
   return expression.empty() ? bare : std::string_view(bare.begin(), std::max(bare.end(), expression.end()));
 }
 
+// What stands in a quoted expression is for its parser to refuse.
+size_t find_outside_expression(std::string_view line, std::string_view text) {
+  const std::string_view expression = quoted_expression(line);
+  const size_t at = line.find(text);
+  if (expression.empty() || at < static_cast<size_t>(expression.begin() - line.begin())) return at;
+  return line.find(text, expression.end() - line.begin());
+}
+
 class OwnLineFormat : public Format {
   bool take(std::string_view line, int64_t number, Findings& findings) override {
     in_script_ = in_script_ || line.starts_with("#!");
     if (!contains(line, "=")) return false;
-    const std::string_view own = own_part(unwrapped(line.substr(0, line.find(" #"))));
+    const std::string_view own = own_part(unwrapped(line.substr(0, find_outside_expression(line, " #"))));
     if (own.empty()) return false;
     findings.take_for_a_list();
     findings.record(number, own, read_own_line);
@@ -41,7 +49,9 @@ class OwnLineFormat : public Format {
   [[nodiscard]] std::string_view own_part(std::string_view line) const {
     const int keys = main_keys_in(line);
     // In a script, `m=4 n=4 k=4` sets three variables.
-    const bool is_shell = contains(line, "$") || (contains(line, "; ") && quoted_expression(line).empty());
+    const size_t variable = in_script_ ? line.find('$') : find_outside_expression(line, "$");
+    const bool is_shell =
+        variable != std::string_view::npos || (contains(line, "; ") && quoted_expression(line).empty());
     if (keys < (in_script_ ? 4 : 2) || is_shell) return {};
     for (std::string_view rest = line; !contains(take_word(rest), "="); line = rest) {
       if (keys < 4) return {};  // too little to go by after other text

@@ -53,6 +53,7 @@ struct Dequantise {
 
   struct Factors {
     u32 scale, second_scale, minus_zero;
+    bool is_raised = false;  // whether an MXFP4 scale makes up FP4_SHORTFALL too, as one of up to 2 can
   };
 
   // A scale in both halves.
@@ -116,7 +117,7 @@ struct Dequantise {
     using Exact = Choose<S::FOUR_BIT, Half, f16>;
     if constexpr (S::FOUR_BIT && !IS_FP4)
       pair = multiply_add_pairs<Half>(pair, powers_of_two<Half>(0), factors.minus_zero);
-    if constexpr (FORMAT == WeightFormat::mxfp4)
+    if (FORMAT == WeightFormat::mxfp4 && !factors.is_raised)
       pair = multiply_add_pairs<Half>(pair, powers_of_two<Half>(FP4_SHORTFALL));
     if constexpr (NARROW) return multiply_add_pairs<Half>(pair, factors.scale);
     if constexpr (!IS_SCALED && same<Exact, Half>) return pair;

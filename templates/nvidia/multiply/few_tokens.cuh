@@ -37,6 +37,23 @@ class WordWidener {
     }
   }
 
+  // Of this lane's scales, which are positive or NaN, as a pair of bf16.
+  GEMMJIT_INLINE u32 greatest_scale() const {
+    u32 greatest = 0;
+#pragma unroll
+    for (int i = 0; i < 2 * Scales::LOADS; ++i) greatest = greater(greatest, factors_[i % 2][i / 2].scale);
+    return greatest;
+  }
+
+  GEMMJIT_INLINE void raise_scales() {
+#pragma unroll
+    for (int i = 0; i < 2 * Scales::LOADS; ++i) {
+      typename To::Factors& factors = factors_[i % 2][i / 2];
+      factors.scale = multiply_add_pairs<bf16>(factors.scale, powers_of_two<bf16>(To::FP4_SHORTFALL));
+      factors.is_raised = true;
+    }
+  }
+
   GEMMJIT_INLINE void widen_32(u32 (*x)[4], const Gemm& /*gemm*/, const Work& /*work*/, u32 tile, u32 /*step*/, int k) {
     const int word = k / 32;
     if constexpr (IS_GPTQ) {
@@ -86,6 +103,23 @@ class FewTokens {
   // For so many eights of Y's rows.
   template <int EIGHTS>
   GEMMJIT_INLINE void multiply(Sums& sums, const Stage& stage, u32 step) {
+    if constexpr (FORMAT == WeightFormat::mxfp4 && same<TypeB, bf16>) {
+      // Real weights have small scales, which save a multiplication for each pair and give the same values.
+      u32 greatest = 0;
+#pragma unroll
+      for (const auto& widener : wideners_) greatest = greater(greatest, widener.greatest_scale());
+      if (__all_sync(~0U, greatest <= powers_of_two<bf16>(1)) != 0) {
+#pragma unroll
+        for (auto& widener : wideners_) widener.raise_scales();
+        return widen_and_multiply<EIGHTS>(sums, stage, step);
+      }
+    }
+    widen_and_multiply<EIGHTS>(sums, stage, step);
+  }
+
+ private:
+  template <int EIGHTS>
+  GEMMJIT_INLINE void widen_and_multiply(Sums& sums, const Stage& stage, u32 step) {
 #pragma unroll
     for (int k = 0; k < TILE_K; k += 32) {
       Packet<u32, 4> y[EIGHTS];
@@ -109,7 +143,6 @@ class FewTokens {
     }
   }
 
- private:
   const Gemm& gemm_;
   const Work& work_;
   u32 places_[8];  // of the lane's loads in Y

@@ -112,7 +112,7 @@ GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
   u32 preloaded = 0;
   if constexpr (PRELOADS) preloaded = preload(args, maps, stage);
   const Gemm gemm(args);
-  [[maybe_unused]] u32 asked = 0;
+  bool is_gentle = STARTS_GENTLY;  // only in the first tile, where the first stage is still in its first phase
   for_each_work<Walk::ahead, u32>(gemm, [&](const Work& work) {
     if (HAS_HELP && !elect_one()) return;
     const GatheredLines<Gathered> gathered(Gathered{gemm}, work);
@@ -123,11 +123,12 @@ GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
         if constexpr (!PRELOADED<X>) request_pieces<X>(gemm, maps, work, k_of_step(work, step), stage);
         if constexpr (!PRELOADED<Y>) request_pieces<Y>(gemm, maps, work, k_of_step(work, step), stage);
       } else {
-        if (STARTS_GENTLY && asked++ == FIRST_STAGES) wait_barrier(Stage{0, 0, stage.base}.loaded(), 0);
+        if (is_gentle && step == work.steps.begin + FIRST_STAGES) wait_barrier(Stage{0, 0, stage.base}.loaded(), 0);
         wait_barrier(stage.emptied(), stage.phase ^ 1);
         fill_stage(gemm, maps, work, k_of_step(work, step), stage, gathered);
       }
     }
+    is_gentle = false;
     StagedInputs::request(gemm, maps, work, stage);
   });
   if constexpr (!ALL_BY_TMA) wait_for_copies();

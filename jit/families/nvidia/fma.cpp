@@ -20,6 +20,7 @@ void add_tile(std::vector<Plan>& plans, const Problem& p, const Target& target, 
     const Plan plan = oriented(swap, x, y, depth(p), 1, consumers);
     add_pipeline_plans(plans, p, target, plan, needs(p, plan));
   };
+  if (p.a.type == Type::c64 && x * y >= 8192 && (swap != 0 || x > 64)) return;  // these would spill
   add(2);
   if (y == 96 && x > 64) add(3);
   if (p.a.type == Type::c64 && x * y > 2048) return;  // two such blocks would leave their loaders too few registers

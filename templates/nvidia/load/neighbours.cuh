@@ -16,10 +16,16 @@ GEMMJIT_INLINE Packet<T, 2> load_two(u32 tile, u32 row, int further, u32 k) {
   if constexpr (S::K_MAJOR && sizeof(T) < 16) {
     two = load_shared<Packet<T, 2>>(Layout::at(tile, k, row, 0, further));
   } else {
+    // A number's parts go to different instructions. Loaded as one vector, they would be moved apart for each.
 #pragma unroll
-    for (int i = 0; i < 2; ++i)
-      two.at[i] =
-          load_shared<T>(S::K_MAJOR ? Layout::at(tile, k, row, i, further) : Layout::at(tile, row, k + i, further));
+    for (int i = 0; i < 2; ++i) {
+      const u32 at = S::K_MAJOR ? Layout::at(tile, k, row, i, further) : Layout::at(tile, row, k + i, further);
+      if constexpr (same<T, c64>) {
+        two.at[i] = {load_shared<f64>(at), load_shared<f64>(at + 8)};
+      } else {
+        two.at[i] = load_shared<T>(at);
+      }
+    }
   }
   return {conjugated<typename S::Operand>(two.at[0]), conjugated<typename S::Operand>(two.at[1])};
 }

@@ -190,10 +190,12 @@ Estimate fma_estimate(const Problem& p, const Target& target, const Plan& plan, 
   const auto loads = [&](const Side& side, double lanes) {
     return side.tile / lanes / side.waves * plan.tile_k * parts_of(p) / (side.k_major ? 4 : 2);
   };
-  const double loading = consumers * (loads(side_x(p, plan), 32) + loads(side_y(p, plan), 4)) * cost::shared_load;
+  const Side x = side_x(p, plan);
+  const double loading = consumers * (loads(x, 32) + loads(side_y(p, plan), 4)) * cost::shared_load;
+  const double parting = p.a.type == Type::c64 ? x.tile / 64.0 / x.waves * cost::complex_slab : 0;
   // f64 goes to the tensor cores, at a sixteenth of their 16-bit rate. FMA shares the schedulers with the loads.
   const Step step = part_of(p.a.type) == Type::f64
-                        ? Step{.math = flops(p, plan) * 16 / target.card->matrix_flops, .shared = loading}
+                        ? Step{.math = flops(p, plan) * 16 / target.card->matrix_flops + parting, .shared = loading}
                         : Step{.math = flops(p, plan) / target.card->fma_flops, .issue = loading};
   return pipeline_estimate(p, target, plan, needs, step);
 }

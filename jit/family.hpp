@@ -35,7 +35,7 @@ struct Family {
   // Further lines for the block of constants, if any. They may not depend on what an open form leaves open.
   std::string (*definitions)(const Problem&, const Plan&) = nullptr;
   // Every plan with a candidate's tile, where those are too many to list: the planner asks only for the best tiles'.
-  std::vector<Plan> (*variants)(const Problem&, const Target&, Plan) = nullptr;
+  std::vector<Plan> (*variants)(const Problem&, const Target&, const Plan&) = nullptr;
   bool is_tuned = true;  // for some GPU, and not only a last resort
 };
 

@@ -167,10 +167,6 @@ constexpr int products_of_parts(const Problem& p) { return parts_of(p) * parts_o
 // As problem lines have it: N or T for each operand, and C or R for the conjugate with or without the transpose.
 std::string op_of(const Problem& problem);
 
-// Where f32 goes through the tensor cores: the bf16 terms of a number, and the products that are taken of two numbers'.
-constexpr int terms_of(const Problem& p) { return p.precision == Precision::tf32 ? 2 : 3; }
-constexpr int products_of_terms(const Problem& p) { return terms_of(p) * (terms_of(p) + 1) / 2; }
-
 // A kernel loads A as one piece, or as two that hold the gate's rows and the up's.
 constexpr int pieces_of(const Problem& p) { return kernel::pieces_of(p.gate, p.trans_a); }
 

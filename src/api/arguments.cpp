@@ -48,6 +48,7 @@ Role layout_of(const Problem& p, Role role) {
 
 // Each operand's field in the C ABI, by its role in the canonical problem.
 void take_pointers(const gemmjit_problem& problem, const gemmjit_arguments& given, kernel::Arguments& x) {
+  static_assert(size_t(Role::extra0) == 14, "a new operand needs its field here");
   const bool is_swapped = problem.layout == GEMMJIT_ROW_MAJOR;
   const bool product = reads_product(problem, given);
   x.a = !product ? nullptr : is_swapped ? given.b : given.a;

@@ -106,7 +106,8 @@ GEMMJIT_INLINE void multiply_promoted(Sums& sums, Stage& stage, const Consumer& 
       wait_for_wgmmas<0>();
       pin(parts[HALVES - 1]);
       if (mma == MMAS - 1) stage.release();
-      if (HALVES == 1 || !ragged<K, TILE_K> || step * TILE_K + 128 < consumer.gemm.k)  // zeros could meet an infinite scale
+      if (HALVES == 1 || !ragged<K, TILE_K> ||
+          step * TILE_K + 128 < consumer.gemm.k)  // zeros could meet an infinite scale
         promotion.add(sums, mma * MMA_SUMS, HALVES - 1, parts[HALVES - 1]);
     }
   }

@@ -4,8 +4,7 @@
 #include "jit/families/nvidia/cost/estimates.hpp"
 #include "jit/families/nvidia/pipeline.hpp"
 
-namespace gemmjit {
-namespace nvidia {
+namespace gemmjit::nvidia {
 namespace {
 
 int depth(const Problem& p) { return 32 / parts_of(p); }
@@ -38,10 +37,6 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
   return plans;
 }
 
-std::vector<Plan> variants(const Problem& p, const Target& target, Plan plan) {
-  return pipeline_variants(p, target, plan, needs(p, plan));
-}
-
 std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
   if (!allows_terms(p)) return "bf16x3 takes f32 and c32 that are not strict";
   if (const auto reason = hopper_refusal(p, target, plan); !reason.empty()) return reason;
@@ -52,24 +47,21 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
   return pipeline_refusal(p, target, plan, needs(p, plan));
 }
 
-Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
-  return bf16x3_estimate(p, target, plan, needs(p, plan));
-}
-
-Schedule schedule(const Problem& p, const Target& target, const Plan& plan) {
-  return pipeline_schedule(p, target, plan, needs(p, plan));
-}
-
 std::string definitions(const Problem& p, const Plan& plan) {
   return pipeline_definitions(p, plan, needs(p, plan)) +
          wgmma_definitions(side_y(p, plan).tile / side_y(p, plan).pieces, 1, "k16.f32.bf16.bf16", true, ", 1, 1, 0");
 }
 
 }  // namespace
-}  // namespace nvidia
 
-extern const Family bf16x3_family{"bf16x3",           "nvidia/bf16x3.cuh", nvidia::pipeline_knobs,
-                                  nvidia::candidates, nvidia::refusal,     nvidia::estimate,
-                                  nvidia::schedule,   nvidia::definitions, nvidia::variants};
+extern const Family bf16x3_family{"bf16x3",
+                                  "nvidia/bf16x3.cuh",
+                                  pipeline_knobs,
+                                  candidates,
+                                  refusal,
+                                  with<needs, bf16x3_estimate>,
+                                  with<needs, pipeline_schedule>,
+                                  definitions,
+                                  with<needs, pipeline_variants>};
 
-}  // namespace gemmjit
+}  // namespace gemmjit::nvidia

@@ -7,11 +7,9 @@
 #include "jit/families/split_k.hpp"
 #include "jit/quantised.hpp"
 
-namespace gemmjit {
-extern const Family tf32_family;
-}  // namespace gemmjit
-
 namespace gemmjit::nvidia {
+
+extern const Family tf32_family;
 
 constexpr int warpgroup = 128;
 
@@ -194,5 +192,11 @@ std::string common_definitions(const Plan& plan, bool in_terms, int resident);
 
 // Compute units that clusters of this size can use: a cluster cannot span two of the card's uneven groups.
 int usable_units(const Target& target, const Plan& plan, int resident);
+
+// Makes an entry of a Family from a function that also takes what the family `asks` of a block.
+template <auto asks, auto function>
+auto with(const Problem& p, const Target& target, const Plan& plan) {
+  return function(p, target, plan, asks(p, plan));
+}
 
 }  // namespace gemmjit::nvidia

@@ -5,8 +5,7 @@
 #include "jit/families/nvidia/cost/estimates.hpp"
 #include "jit/families/nvidia/one_tile.hpp"
 
-namespace gemmjit {
-namespace nvidia {
+namespace gemmjit::nvidia {
 namespace {
 
 bool takes(const Problem& p) { return !in_terms(p) || allows_terms(p); }
@@ -119,24 +118,19 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
   return one_tile_refusal(target, footprint(p, plan));
 }
 
-Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
-  return direct_estimate(p, target, plan, footprint(p, plan));
-}
-
-Schedule schedule(const Problem& p, const Target& target, const Plan& plan) {
-  return one_tile_schedule(p, target, plan, footprint(p, plan));
-}
-
 std::string definitions(const Problem& p, const Plan& plan) {
   return common_definitions(plan, in_terms(p), resident_blocks(footprint(p, plan)));
 }
 
 }  // namespace
-}  // namespace nvidia
 
-extern const Family direct_family{
-    "direct",           "nvidia/direct.cuh", "tile stages split incluster group waves swap",
-    nvidia::candidates, nvidia::refusal,     nvidia::estimate,
-    nvidia::schedule,   nvidia::definitions};
+extern const Family direct_family{"direct",
+                                  "nvidia/direct.cuh",
+                                  "tile stages split incluster group waves swap",
+                                  candidates,
+                                  refusal,
+                                  with<footprint, direct_estimate>,
+                                  with<footprint, one_tile_schedule>,
+                                  definitions};
 
-}  // namespace gemmjit
+}  // namespace gemmjit::nvidia

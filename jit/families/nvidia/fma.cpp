@@ -2,8 +2,7 @@
 #include "jit/families/nvidia/cost/estimates.hpp"
 #include "jit/families/nvidia/pipeline.hpp"
 
-namespace gemmjit {
-namespace nvidia {
+namespace gemmjit::nvidia {
 namespace {
 
 bool takes(const Problem& p) { return size_of(p.b.type) >= 4; }
@@ -44,10 +43,6 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
   return plans;
 }
 
-std::vector<Plan> variants(const Problem& p, const Target& target, Plan plan) {
-  return pipeline_variants(p, target, plan, needs(p, plan));
-}
-
 std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
   if (!takes(p)) return "fma takes f32, f64 and the complex types";
   if (const auto reason = hopper_refusal(p, target, plan); !reason.empty()) return reason;
@@ -59,21 +54,18 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
   return pipeline_refusal(p, target, plan, needs(p, plan));
 }
 
-Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
-  return fma_estimate(p, target, plan, needs(p, plan));
-}
-
-Schedule schedule(const Problem& p, const Target& target, const Plan& plan) {
-  return pipeline_schedule(p, target, plan, needs(p, plan));
-}
-
 std::string definitions(const Problem& p, const Plan& plan) { return pipeline_definitions(p, plan, needs(p, plan)); }
 
 }  // namespace
-}  // namespace nvidia
 
-extern const Family fma_family{"fma",           "nvidia/fma.cuh", nvidia::pipeline_knobs, nvidia::candidates,
-                               nvidia::refusal, nvidia::estimate, nvidia::schedule,       nvidia::definitions,
-                               nvidia::variants};
+extern const Family fma_family{"fma",
+                               "nvidia/fma.cuh",
+                               pipeline_knobs,
+                               candidates,
+                               refusal,
+                               with<needs, fma_estimate>,
+                               with<needs, pipeline_schedule>,
+                               definitions,
+                               with<needs, pipeline_variants>};
 
-}  // namespace gemmjit
+}  // namespace gemmjit::nvidia

@@ -9,8 +9,7 @@
 #include "jit/families/nvidia/block.hpp"
 #include "jit/families/nvidia/cost/estimates.hpp"
 
-namespace gemmjit {
-namespace nvidia {
+namespace gemmjit::nvidia {
 namespace {
 
 constexpr int chunk_bytes = 8192;
@@ -128,14 +127,6 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
   return one_tile_refusal(target, footprint(p, plan));
 }
 
-Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
-  return mma_estimate(p, target, plan, footprint(p, plan));
-}
-
-Schedule schedule(const Problem& p, const Target& target, const Plan& plan) {
-  return one_tile_schedule(p, target, plan, footprint(p, plan));
-}
-
 std::string definitions(const Problem& p, const Plan& plan) {
   const Footprint block = footprint(p, plan);
   return common_definitions(plan, plan.terms != 0, std::min(resident_blocks(block), 512 / block.threads)) +
@@ -147,15 +138,14 @@ std::string definitions(const Problem& p, const Plan& plan) {
 }
 
 }  // namespace
-}  // namespace nvidia
 
 extern const Family mma_family{"mma",
                                "nvidia/mma.cuh",
                                "tile stages split group waves swap pack terms mma",
-                               nvidia::candidates,
-                               nvidia::refusal,
-                               nvidia::estimate,
-                               nvidia::schedule,
-                               nvidia::definitions};
+                               candidates,
+                               refusal,
+                               with<footprint, mma_estimate>,
+                               with<footprint, one_tile_schedule>,
+                               definitions};
 
-}  // namespace gemmjit
+}  // namespace gemmjit::nvidia

@@ -2,8 +2,7 @@
 #include "jit/families/nvidia/block.hpp"
 #include "jit/families/nvidia/cost/estimates.hpp"
 
-namespace gemmjit {
-namespace nvidia {
+namespace gemmjit::nvidia {
 namespace {
 
 constexpr int line_depth = 32;
@@ -51,10 +50,6 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
   return plans;
 }
 
-std::vector<Plan> variants(const Problem& p, const Target& target, Plan plan) {
-  return pipeline_variants(p, target, plan, needs(p, plan));
-}
-
 std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
   if (!allows_tf32(p)) return "tf32 takes f32 with precision=tf32";
   if (const auto reason = hopper_refusal(p, target, plan); !reason.empty()) return reason;
@@ -70,10 +65,6 @@ Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
   return tf32_estimate(p, target, plan, needs(p, plan), !is_read_in_place(side_x(p, plan)));
 }
 
-Schedule schedule(const Problem& p, const Target& target, const Plan& plan) {
-  return pipeline_schedule(p, target, plan, needs(p, plan));
-}
-
 std::string definitions(const Problem& p, const Plan& plan) {
   const Side y = side_y(p, plan);
   return pipeline_definitions(p, plan, needs(p, plan)) +
@@ -81,16 +72,15 @@ std::string definitions(const Problem& p, const Plan& plan) {
 }
 
 }  // namespace
-}  // namespace nvidia
 
 extern const Family tf32_family{"tf32",
                                 "nvidia/tf32.cuh",
                                 "tile stages split incluster group waves cluster swap pack copy bycolumns pingpong",
-                                nvidia::candidates,
-                                nvidia::refusal,
-                                nvidia::estimate,
-                                nvidia::schedule,
-                                nvidia::definitions,
-                                nvidia::variants};
+                                candidates,
+                                refusal,
+                                estimate,
+                                with<needs, pipeline_schedule>,
+                                definitions,
+                                with<needs, pipeline_variants>};
 
-}  // namespace gemmjit
+}  // namespace gemmjit::nvidia

@@ -5,8 +5,7 @@
 #include "jit/families/nvidia/cost/estimates.hpp"
 #include "jit/families/nvidia/one_tile.hpp"
 
-namespace gemmjit {
-namespace nvidia {
+namespace gemmjit::nvidia {
 namespace {
 
 Footprint footprint(const Problem& p, const Plan& plan) {
@@ -70,28 +69,19 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
   return one_tile_refusal(target, footprint(p, plan));
 }
 
-Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
-  return thin_estimate(p, target, plan, footprint(p, plan));
-}
-
-Schedule schedule(const Problem& p, const Target& target, const Plan& plan) {
-  return one_tile_schedule(p, target, plan, footprint(p, plan));
-}
-
 std::string definitions(const Problem& p, const Plan& plan) {
   return common_definitions(plan, false, resident_blocks(footprint(p, plan)));
 }
 
 }  // namespace
-}  // namespace nvidia
 
 extern const Family thin_family{"thin",
                                 "nvidia/thin.cuh",
                                 "tile stages split incluster group waves",
-                                nvidia::candidates,
-                                nvidia::refusal,
-                                nvidia::estimate,
-                                nvidia::schedule,
-                                nvidia::definitions};
+                                candidates,
+                                refusal,
+                                with<footprint, thin_estimate>,
+                                with<footprint, one_tile_schedule>,
+                                definitions};
 
-}  // namespace gemmjit
+}  // namespace gemmjit::nvidia

@@ -7,8 +7,7 @@
 #include "jit/families/nvidia/block.hpp"
 #include "jit/families/nvidia/cost/estimates.hpp"
 
-namespace gemmjit {
-namespace nvidia {
+namespace gemmjit::nvidia {
 namespace {
 
 bool takes(const Problem& p) { return size_of(p.b.type) <= 2 && !(promotes(p) && is_fnuz(p.a.type)); }
@@ -131,10 +130,6 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
   return plans;
 }
 
-std::vector<Plan> variants(const Problem& p, const Target& target, Plan plan) {
-  return pipeline_variants(p, target, plan, needs(p, plan));
-}
-
 std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
   if (!takes(p)) return "wgmma takes f16, bf16, i8 and the OCP fp8 types";
   if (const auto reason = hopper_refusal(p, target, plan); !reason.empty()) return reason;
@@ -157,14 +152,6 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
   return pipeline_refusal(p, target, plan, needs(p, plan));
 }
 
-Estimate estimate(const Problem& p, const Target& target, const Plan& plan) {
-  return wgmma_estimate(p, target, plan, needs(p, plan));
-}
-
-Schedule schedule(const Problem& p, const Target& target, const Plan& plan) {
-  return pipeline_schedule(p, target, plan, needs(p, plan));
-}
-
 std::string instruction(const Problem& p, const Side& x, const Side& y, int width, int grains) {
   if (p.a.type == Type::i8) return wgmma_definitions(width, grains, "k32.s32.s8.s8", false, "");
   const std::string_view type = name_of(y.operand.type);
@@ -185,17 +172,16 @@ std::string definitions(const Problem& p, const Plan& plan) {
 }
 
 }  // namespace
-}  // namespace nvidia
 
 extern const Family wgmma_family{
     "wgmma",
     "nvidia/wgmma.cuh",
     "tile stages split incluster group waves cluster swap pack copy bycolumns pingpong grain mma",
-    nvidia::candidates,
-    nvidia::refusal,
-    nvidia::estimate,
-    nvidia::schedule,
-    nvidia::definitions,
-    nvidia::variants};
+    candidates,
+    refusal,
+    with<needs, wgmma_estimate>,
+    with<needs, pipeline_schedule>,
+    definitions,
+    with<needs, pipeline_variants>};
 
-}  // namespace gemmjit
+}  // namespace gemmjit::nvidia

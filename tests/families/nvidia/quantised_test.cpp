@@ -12,7 +12,7 @@ TEST_CASE("quantised cases: each is right") {
 }
 
 TEST_CASE("quantised cases: a block with many short tiles of 4-bit weights, whose inputs take stages too") {
-  Simulated("sm_90a@1").check(
-      parse_problem("m=512 n=64 k=128 type=f16 op=TN a_format=gptq epilogue='r + x' inputs=r:matrix:f32"),
-      parse_plan("wgmma,tile=128x64x64,stages=9,pingpong=1"), exact_form);
+  Simulated("sm_90a@1")
+      .check(parse_problem("m=512 n=64 k=128 type=f16 op=TN a_format=gptq epilogue='r + x' inputs=r:matrix:f32"),
+             parse_plan("wgmma,tile=128x64x64,stages=9,pingpong=1"), exact_form);
 }

@@ -185,12 +185,6 @@ std::string_view name_of(Form form) {
   return names.at(static_cast<size_t>(form));
 }
 
-std::string operand_list(std::string_view name, const std::vector<Role>& members) {
-  std::string list;
-  for (const Role role : members) list += fmt::format("{}operand::{}", list.empty() ? "" : ", ", name_of(role));
-  return fmt::format("using {} = List<{}>;\n", name, list);
-}
-
 std::string kernel_name(const Problem& p, const Plan& plan, Form form) {
   const kernel::Shape s = known_shape(p, plan, form);
   std::string name = fmt::format("gemm_{}_{}x{}x{}_b{}", op_of(p), in_name(s.m == open ? open : p.m), in_name(s.n),

@@ -1,6 +1,8 @@
 // Turns a plan into kernel source: a block of named constants, then the family's template.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <array>
 #include <string>
 #include <string_view>
@@ -32,7 +34,11 @@ struct Source {
 };
 
 // For the block of constants: `using NAME = List<operand::c>;`
-std::string operand_list(std::string_view name, const std::vector<Role>& members);
+inline std::string operand_list(std::string_view name, const std::vector<Role>& members) {
+  std::string list;
+  for (const Role role : members) list += fmt::format("{}operand::{}", list.empty() ? "" : ", ", name_of(role));
+  return fmt::format("using {} = List<{}>;\n", name, list);
+}
 
 // Spells out all that goes into the source: on one target, equal names mean equal kernels. Much cheaper than `render`.
 std::string kernel_name(const Problem& problem, const Plan& plan, Form form);

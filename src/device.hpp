@@ -127,9 +127,9 @@ class Device {
   virtual Owned capture(Stream stream, const std::function<void()>& work) = 0;
   virtual void replay(Graph graph, Stream stream) = 0;
 
-  // Launches any kernel. `parameters` are laid out as the members of a struct are: pass
+  // Launches any kernel, with no cluster or early start. `parameters` are laid out as the members of a struct are: pass
   // std::as_bytes(std::span(&parameters, 1)).
-  virtual void launch_plain(Function function, uint32_t blocks, uint32_t threads, std::span<const std::byte> parameters,
+  virtual void launch_plain(Function function, const Launch& launch, std::span<const std::byte> parameters,
                             Stream stream) = 0;
   virtual KernelUsage usage(Function function, uint32_t threads, uint32_t shared_bytes) = 0;
 

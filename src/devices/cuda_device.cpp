@@ -170,13 +170,13 @@ class CudaDevice final : public VendorDevice<Api> {
 
   Owned create_event() override { return made(api_.cuEventCreate, api_.cuEventDestroy, CU_EVENT_DEFAULT); }
 
-  void launch_plain(Function function, uint32_t blocks, uint32_t threads, std::span<const std::byte> parameters,
+  void launch_plain(Function function, const Launch& launch, std::span<const std::byte> parameters,
                     Stream stream) override {
     size_t size = parameters.size();
     std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<std::byte*>(parameters.data()),
                                CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-    api_.cuLaunchKernel(Native{function}, blocks, 1, 1, threads, 1, 1, 0, Native{stream}, nullptr,
-                        parameters.empty() ? nullptr : extra.data());
+    api_.cuLaunchKernel(Native{function}, launch.grid[0], launch.grid[1], launch.grid[2], launch.threads, 1, 1,
+                        launch.shared_bytes, Native{stream}, nullptr, parameters.empty() ? nullptr : extra.data());
   }
 
  private:

@@ -23,9 +23,9 @@ class HipDevice final : public VendorDevice<Api> {
     start(function, launch, std::as_bytes(std::span(&arguments, 1)), stream);
   }
 
-  void launch_plain(Function function, uint32_t blocks, uint32_t threads, std::span<const std::byte> parameters,
+  void launch_plain(Function function, const Launch& launch, std::span<const std::byte> parameters,
                     Stream stream) override {
-    start(function, {.grid = {blocks, 1, 1}, .threads = threads}, parameters, stream);
+    start(function, launch, parameters, stream);
   }
 
   // Without ids the handle will do, since destroying a stream waits for its work. So does the end of a thread.

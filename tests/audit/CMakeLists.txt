@@ -1,1 +1,1 @@
-gemmjit_add_tests(audit gemmjit_audit)
+gemmjit_add_tests(audit gemmjit_audit gemmjit_bench)

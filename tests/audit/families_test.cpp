@@ -8,7 +8,7 @@
 #include "jit/planner.hpp"
 #include "jit/problem_text.hpp"
 #include "tools/audit/audit.hpp"
-#include "tools/check/rig.hpp"
+#include "tools/bench/hold.hpp"
 
 using namespace gemmjit;
 using namespace gemmjit::testing;
@@ -178,10 +178,13 @@ TEST_CASE("so do those that it chooses for groups, quantised operands and comple
   }
 }
 
-TEST_CASE("the check's own kernels compile for both vendors") {
+TEST_CASE("the kernels of check and bench compile for both vendors") {
   for (const auto& [card, release] : {std::pair{"h100", 13}, {"gfx942", 6}}) {
     const Target target = parse_target(card);
     const std::string library = real_compiler(target.vendor, release);
-    if (!library.empty()) CHECK_NOTHROW(Compiler({.library = library}).compile(helper_source(target)));
+    if (library.empty()) continue;
+    Compiler compiler({.library = library});
+    CHECK_NOTHROW(compiler.compile(helper_source(target)));
+    CHECK_NOTHROW(compiler.compile(hold_source(target)));
   }
 }

@@ -114,6 +114,12 @@ TEST_CASE("bench also times with a kernel between calls, if it is asked to") {
                  "1.250 geometric mean of 1 with a kernel between"));
 }
 
+TEST_CASE("bench cannot hold the whole GPU") {
+  const Result result = on_gpu({"bench", "--hold", "1000", "-e", first});
+  CHECK(result.status == 2);
+  CHECK(contains(result.err, "--hold takes 0 to "));
+}
+
 TEST_CASE("bench sweeps a range with open kernels") {
   const Result result = on_gpu({"bench", "--sweep", "--explain", "-e", "m=40 n=9..12 k=32 type=f16 op=TN"});
   CHECK_MESSAGE(result.status == 0, result.out, result.err);

@@ -180,7 +180,7 @@ TEST_CASE("in the background mode a kernel is not loaded while the GPU has work 
   Function sleep = device.function(device.load(Compiler().compile(source).code), source.name, 0);
   Gemm gemm(device, unseen);
 
-  device.launch_plain(sleep, 1, 1, {}, nullptr);
+  device.launch_plain(sleep, {.threads = 1}, {}, nullptr);
   for (int call = 0; call < 20; ++call) {
     CHECK(gemm.run(context) == "");
     std::this_thread::sleep_for(std::chrono::milliseconds(10));

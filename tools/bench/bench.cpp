@@ -139,7 +139,8 @@ class Bench {
   std::optional<Floor> floor_;
 };
 
-Bench::Bench(Rig& rig, const BenchOptions& options) : rig_(rig), options_(options), stopwatch_(rig) {
+Bench::Bench(Rig& rig, const BenchOptions& options)
+    : rig_(rig), options_(options), stopwatch_(rig, options.held_units) {
   if (options.peer) peer_.emplace(rig);
   if (peer_ && rig.simulator() == nullptr) floor_.emplace(rig, stopwatch_, *peer_);
 }

@@ -11,6 +11,7 @@ namespace gemmjit {
 struct BenchOptions {
   bool peer = true;      // and the floor
   bool between = false;  // also time each side with a plain kernel between calls
+  int held_units = 0;    // that another kernel keeps from both sides
   Data data = random_data;
 };
 

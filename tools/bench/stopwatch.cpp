@@ -55,13 +55,14 @@ double Lap::quantile(double share) const {
   return std::lerp(sorted.at(below), sorted.at(std::min(below + 1, sorted.size() - 1)), place - std::floor(place));
 }
 
-Stopwatch::Stopwatch(Rig& rig)
+Stopwatch::Stopwatch(Rig& rig, int held_units)
     : rig_(rig),
       start_(rig.device().create_event()),
       stop_(rig.device().create_event()),
       flush_bytes_(rig.simulator() != nullptr ? 4096 : std::min<int64_t>(512 << 20, rig.device().free_bytes() / 8)),
       flush_(rig.device().allocate(flush_bytes_)) {
   rig.run(helper::Set{{static_cast<char*>(flush_.get()), flush_bytes_}, 0});
+  if (held_units > 0 && rig.simulator() == nullptr) hold_.emplace(rig, held_units);
 }
 
 Lap Stopwatch::capture(int64_t calls, const std::function<void(int64_t)>& call) {
@@ -84,6 +85,7 @@ Lap Stopwatch::capture_spaced(int64_t calls, const std::function<void(int64_t)>&
 void Stopwatch::replay(const Lap& lap) { rig_.device().replay(lap.graph.get(), rig_.stream()); }
 
 void Stopwatch::time(Lap& lap) {
+  if (hold_) hold_->begin();
   // Reading this much empties the caches, and keeps the GPU busy until the host has queued the rest.
   auto* const lines = static_cast<helper::Line*>(flush_.get());
   rig_.run(helper::Move{.inputs = {{lines, flush_bytes_ / int64_t{sizeof(helper::Line)}}}, .outputs = {{lines, 0}}});
@@ -91,6 +93,7 @@ void Stopwatch::time(Lap& lap) {
   device.record(start_.get(), rig_.stream());
   replay(lap);
   device.record(stop_.get(), rig_.stream());
+  if (hold_) hold_->end();
   lap.us.push_back(device.elapsed_us(start_.get(), stop_.get()) / static_cast<double>(lap.calls));
 }
 

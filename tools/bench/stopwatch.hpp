@@ -2,10 +2,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "jit/problem_text.hpp"
-#include "tools/check/rig.hpp"
+#include "tools/bench/hold.hpp"
 
 namespace gemmjit {
 
@@ -37,7 +38,7 @@ struct Lap {
 
 class Stopwatch {
  public:
-  explicit Stopwatch(Rig& rig);
+  explicit Stopwatch(Rig& rig, int held_units = 0);
 
   Lap capture(int64_t calls, const std::function<void(int64_t)>& call);
   // The same, with a small kernel after each call, launched in the ordinary way.
@@ -50,6 +51,7 @@ class Stopwatch {
   Owned start_, stop_;
   int64_t flush_bytes_;
   Owned flush_;
+  std::optional<Hold> hold_;
 };
 
 }  // namespace gemmjit

@@ -101,7 +101,8 @@ void Rig::launch_helper(std::type_index helper, int64_t items, std::span<const s
   // Those that end with atomics want few threads. The others are balanced best by many small workgroups.
   const bool tallies = helper == typeid(helper::Compare) || helper == typeid(helper::Erase);
   const int64_t blocks = std::min<int64_t>(ceil_div(items, threads), int64_t{target().units} * (tallies ? 4 : 128));
-  device_.launch_plain(helpers_.at(helper), static_cast<uint32_t>(blocks), threads, parameters, stream());
+  device_.launch_plain(helpers_.at(helper), {.grid = {static_cast<uint32_t>(blocks), 1, 1}, .threads = threads},
+                       parameters, stream());
 }
 
 }  // namespace gemmjit

@@ -24,6 +24,7 @@ struct BenchArguments {
   std::string form = "exact";
   std::string data = "random";
   std::string plot;
+  int hold = 0;
   bool saved = false;
   bool sweep = false;
   bool no_peer = false;
@@ -172,9 +173,15 @@ Exit run_bench(const Common& common, BenchArguments arguments) {
   arguments.measuring.forms = forms_named(arguments.form);
   if (arguments.measuring.forms.size() != 1) throw Error(Cause::invalid_argument, "bench times one --form at a time");
   if (arguments.between && arguments.sweep) throw Error(Cause::invalid_argument, "--between cannot time a --sweep");
-  const BenchOptions options{
-      .peer = !arguments.no_peer, .between = arguments.between, .data = data_named(arguments.data)};
+  const BenchOptions options{.peer = !arguments.no_peer,
+                             .between = arguments.between,
+                             .held_units = arguments.hold,
+                             .data = data_named(arguments.data)};
   const Testbed testbed = timing_testbed(common, arguments.measuring);
+  if (arguments.hold < 0 || arguments.hold >= testbed.target.units) {
+    throw Error(Cause::invalid_argument,
+                fmt::format("--hold takes 0 to {} of this GPU's compute units", testbed.target.units - 1));
+  }
   const Workload workload = read_inputs(common, {testbed.target}, {.keep_ranges = arguments.sweep});
   Agenda agenda(testbed, arguments.measuring);
   const Examiner examiner = plan_work(agenda, workload, testbed, options);
@@ -205,6 +212,7 @@ Command bench_command() {
       list.end(),
       {{"--explain", "Say what limits each kernel", &arguments->explain},
        {"--between", "Also time each side with a plain kernel between calls", &arguments->between},
+       {"--hold", "Let another kernel hold so many compute units during the timing", &arguments->hold, "N"},
        {"--plot", "Draw each problem's ratio to the peer and to the floor", &arguments->plot, "FILE.svg"},
        {"--saved", "Time nothing: INPUT is the output of earlier runs with --json", &arguments->saved},
        {"--sweep", "Time all of a range as one, with open kernels, against the vendor's default", &arguments->sweep},

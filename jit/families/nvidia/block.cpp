@@ -139,8 +139,10 @@ bool share_registers(Block& block, const Problem& p, const Plan& plan, const Nee
   block.consumer_registers = 0;
   if (at_start < needs.instruction_registers) return false;
   block.register_share = resident;
-  // A loader that copies has more in flight with more registers, if the consumers keep some to spare.
-  const int wanted = !copies(p, plan) ? 40 : std::min(p.a.align, p.b.align) < 4 ? 72 : 56;
+  // A loader that copies has more in flight with more registers, if the consumers keep some to spare. A tile of c64
+  // that is not K-major takes so many of TMA's boxes that its loader needs more too.
+  const int by_boxes = p.a.type == Type::c64 && !side_y(p, plan).k_major ? 56 : 40;
+  const int wanted = !copies(p, plan) ? by_boxes : std::min(p.a.align, p.b.align) < 4 ? 72 : 56;
   const bool keeps_many_lines = p.gather == Gather::b && plan.tile_n > 128;
   const int least = keeps_many_lines ? 56 : copies(p, plan) || p.ragged != Ragged::none ? 40 : 24;
   for (int loader = std::min(wanted, at_start); loader >= least; loader -= 16) {

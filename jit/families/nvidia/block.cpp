@@ -91,14 +91,12 @@ int tile_registers(const Problem& p, const Plan& plan, int bytes) {
   return sums_per_thread(plan) / pieces_of(p) * bytes / 4;
 }
 
-bool takes_all_inputs(const Plan& plan) { return plan.ping_pong != 0 && plan.waves_m * plan.waves_n == 1; }
-
-// A consumer's, while it finishes a tile.
+// A consumer's, while it finishes a tile. In ping-pong it takes all of the tile's inputs at once.
 int needed_registers(const Problem& p, const Plan& plan, const Needs& needs, const Matrices& matrices) {
   const int chunk = std::min(16, tile_registers(p, plan, matrices.widest));
   const int temporaries = matrices.inputs > 0 ? std::min(16, p.epilogue->instructions) : 0;
   const int inputs =
-      takes_all_inputs(plan) ? tile_registers(p, plan, matrices.input_bytes) + temporaries : chunk * matrices.inputs;
+      plan.ping_pong != 0 ? tile_registers(p, plan, matrices.input_bytes) + temporaries : chunk * matrices.inputs;
   return needs.consumer_registers + (p.ragged == Ragged::n ? 8 : 0) + inputs + chunk * (matrices.outputs - 1) +
          matrices.other_registers;
 }

@@ -19,9 +19,6 @@ class TmaStoreOf<List<O...>> {
   static constexpr int SENDS = CHUNKS * OUTPUTS;
   static constexpr int FIRST_HELD = SENDS - HELD_CHUNKS;
   static constexpr int PAIRS = TMA_Y / 4;
-  // The other team's stages wait behind the inputs, so a consumer takes them all at once. A team of two lacks the
-  // registers for that, and is sooner done.
-  static constexpr bool TAKES_ALL = TEAMS > 1 && CONSUMERS == 1;
   static_assert(!ROLLED || (HELD_CHUNKS == 0 && WIDE % TMA_Y == 0));
   static_assert(HELD_CHUNKS == 0 || ((sizeof(typename O::Type) == sizeof(TypeD)) && ...));
 
@@ -43,7 +40,7 @@ class TmaStoreOf<List<O...>> {
 
     template <class One, int COUNT>
     GEMMJIT_INLINE void load(Acc (&values)[COUNT]) const {
-      if (!TAKES_ALL && StagedInputs::COMES_FIRST<One>) inputs.take(consumer, stage, chunk, slot());
+      if (TEAMS == 1 && StagedInputs::COMES_FIRST<One>) inputs.take(consumer, stage, chunk, slot());
       inputs.template get<One>(slot(), values);
     }
 
@@ -72,7 +69,8 @@ class TmaStoreOf<List<O...>> {
     work_ = work;
     end_ = static_cast<u32>(consumer_.gemm.n);
     StagedInputs inputs;
-    if (TAKES_ALL && StagedInputs::count(consumer_.gemm) != 0) {
+    if (TEAMS > 1 && StagedInputs::count(consumer_.gemm) != 0) {
+      // The other consumer's stages wait behind these.
 #pragma unroll
       for (int chunk = 0; chunk < CHUNKS; ++chunk) inputs.take(consumer_, stage, chunk, chunk);
     }
@@ -93,7 +91,7 @@ class TmaStoreOf<List<O...>> {
         for (int c = 1; c < CHUNKS; ++c) {
           if (c != chunk) continue;
           SlabPlace<2>{consumer_, work, c / CHUNKS_IN_SLAB, c % CHUNKS_IN_SLAB * TMA_Y / 2}.pick(sums, x);
-          if (TAKES_ALL) inputs.move_to_front(c);
+          if (TEAMS > 1) inputs.move_to_front(c);
           keep_case(c);
         }
         finish(consumer_.gemm, x, place);

@@ -142,7 +142,7 @@ class Bench {
 Bench::Bench(Rig& rig, const BenchOptions& options)
     : rig_(rig), options_(options), stopwatch_(rig, options.held_units) {
   if (options.peer) peer_.emplace(rig);
-  if (peer_ && rig.simulator() == nullptr) floor_.emplace(rig, stopwatch_, *peer_);
+  if (peer_ && rig.simulator() == nullptr && options.held_units == 0) floor_.emplace(rig, stopwatch_, *peer_);
 }
 
 void Bench::examine(CaseRun& run) {

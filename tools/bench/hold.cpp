@@ -2,7 +2,7 @@
 
 namespace gemmjit {
 
-// It gives up after about a second, since the timed work may itself be waiting for the held units.
+// It gives up after some tenths of a second, since the timed work may itself be waiting for the held units.
 Source hold_source(const Target& target) {
   return {.name = "hold",
           .text = R"(extern "C" __global__ void hold(const volatile char* is_over) {

@@ -54,7 +54,7 @@ constexpr double widening_start = 1440;   // with block scales: a late start, if
 constexpr double layer_sum = 0.0566;      // for each sum of each layer along K, where those meet
 constexpr double epilogue_share = 0.392;  // share of an expression's time that ping-pong cannot hide
 constexpr double shared_load = 5.25;      // fma: for a warp to load from shared memory
-constexpr double complex_slab = 120;      // fma: to part the real from the imaginary in a slab of c64, before a step
+constexpr double complex_slab = 128;      // fma: to part a slab of c64 for a step; a guess, with no timings to fit
 
 // The kernels that load into registers.
 constexpr double block_start = 84.2;     // for a unit to start one block

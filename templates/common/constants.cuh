@@ -52,6 +52,7 @@ constexpr int RESIDENT = 1, LOADER_REGISTERS = 40, CONVERTER_REGISTERS = 0, CONS
 constexpr int STAGE_BYTES = 32768, STORE_BYTES = 16384, CHUNK_BYTES = 8192, CHUNK_BUFFERS = 2, CHUNK_Y = 64,
               HELD_CHUNKS = 1, STAGED_CHUNKS = 1;
 constexpr int COPY = 0, TEAMS = 1, TMA_ROWS = 8;
+constexpr int SCALE_RUN_X = 0, SCALE_RUN_Y = 0, SCALE_BYTES = 0;
 using StagedOperands = List<operand::c>;
 constexpr bool BY_COLUMNS = false, ROLLED = false, JOINS_PIECES = false;
 #define GEMMJIT_MAP_PARAMETERS , const __grid_constant__ TensorMap map

@@ -16,15 +16,21 @@ struct Gemm : Sizes {
   bool multiplies;  // if not, A and B must not be read, and every sum is 0
   mutable AllPartials<Reduced> partials;
 
-  GEMMJIT_INLINE explicit Gemm(const Arguments& arguments) : Sizes(arguments) {
-    wait_for_earlier_kernels();
+  // A kernel may let the next one in later. A thread may put off its wait, as far as the scalars allow.
+  enum class Wait { and_let_next_in, only, for_scalars };
+
+  GEMMJIT_INLINE explicit Gemm(const Arguments& arguments, Wait wait = Wait::and_let_next_in) : Sizes(arguments) {
+    if (wait != Wait::for_scalars || args.alpha_pointer != nullptr || args.beta_pointer != nullptr)
+      wait_for_earlier_kernels();
+    if (wait == Wait::and_let_next_in) let_next_kernel_in();
     alpha = scalar(args.alpha, args.extra0, args.alpha_pointer);
     beta = scalar(args.beta, args.extra1, args.beta_pointer);
     multiplies = alpha != Acc{0} && k != 0;
+    if (wait == Wait::for_scalars) return;
     alpha = multiplies ? alpha * factor<operand::scale_a>() * factor<operand::scale_b>() : Acc{0};
   }
 
-  // This one does not wait, and is only for loading constant operands. It cannot know an alpha on the device.
+  // This one does not wait, and is only for prefetches and constant operands. It cannot know an alpha on the device.
   struct Early {};
   GEMMJIT_INLINE Gemm(const Arguments& arguments, Early /*unused*/)
       : Sizes(arguments),

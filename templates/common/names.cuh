@@ -40,6 +40,7 @@ struct Operand {
   static constexpr Use USE = USE_;
   static constexpr Span SPAN = SPAN_;
   static constexpr int ALIGN = ALIGN_;
+  static constexpr bool IS_INDIRECT = INDIRECT;
   static constexpr int INDEX = static_cast<int>(ROLE);
 
   static GEMMJIT_INLINE i64 ld(const Arguments& args) { return known_or<LD>(args.shape.layouts[INDEX].ld); }

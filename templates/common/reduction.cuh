@@ -197,12 +197,14 @@ GEMMJIT_INLINE void store_totals(const Sizes& sizes, i64 element, List<O...> /*a
 
 extern "C" __global__ void __launch_bounds__(256) GEMMJIT_ENTRY(_clear)(const Arguments args) {
   wait_for_earlier_kernels();
+  let_next_kernel_in();
   const i64 index = blockIdx.x * 256 + threadIdx.x;
   if (index < reduction_bytes(Sizes{args}) / 16) static_cast<Packet<u32, 4>*>(args.scratch)[index] = {};
 }
 
 extern "C" __global__ void __launch_bounds__(256) GEMMJIT_ENTRY(_total)(const Arguments args) {
   wait_for_earlier_kernels();
+  let_next_kernel_in();
   store_totals(Sizes{args}, blockIdx.x * 256 + threadIdx.x, Reduced{});
 }
 #endif

@@ -69,11 +69,18 @@ struct Sizes {
   GEMMJIT_INLINE bool is_stored(u32 source) const { return source < static_cast<u32>(args.shape.gather_from); }
 };
 
-// Programmatic dependent launch. A kernel may start while the one before it runs, and touches no global memory until
-// this returns. The next kernel is let in only then, so that at most one waits.
+// Programmatic dependent launch. A kernel may start while the one before it runs, and reads and writes no global memory
+// until this returns.
 GEMMJIT_INLINE void wait_for_earlier_kernels() {
 #if defined(__CUDACC_RTC__) && GEMMJIT_ARCH >= 0x90
   asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// The next kernel starts once a thread of each workgroup has come here. That is after the wait, so that at most one
+// waits.
+GEMMJIT_INLINE void let_next_kernel_in() {
+#if defined(__CUDACC_RTC__) && GEMMJIT_ARCH >= 0x90
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }

@@ -80,7 +80,7 @@ GEMMJIT_INLINE void convert_complex_y(u32 tile) {
 GEMMJIT_INLINE void run_converter(const Arguments& args) {
   shrink_registers<CONVERTER_REGISTERS>();
   Stage stage;
-  const Gemm gemm(args);
+  const Gemm gemm(args, WAIT);
   for_each_work<Walk::ahead, u32>(gemm, [&](const Work& work) {
 #pragma unroll 1
     for (u32 step = work.steps.begin; step < work.steps.end; ++step, stage.advance()) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "nvidia/load/loader.cuh"
+#include "nvidia/load/prefetch.cuh"
 #include "nvidia/store/tile_store.cuh"
 
 namespace gemmjit::kernel {
@@ -14,7 +15,7 @@ GEMMJIT_INLINE void run_consumer(const Arguments& args, const Maps& maps, u32 wa
   if constexpr (TRADES_REGISTERS) grow_registers<CONSUMER_REGISTERS>();
   const u32 layer = WAVES_K == 1 ? 0 : warpgroup / CONSUMERS;
   Stage stage{layer};
-  const Gemm gemm(args);
+  const Gemm gemm(args, WAIT);
   const Consumer consumer{gemm, TEAMS * WAVES_K == 1 ? warpgroup : warpgroup % CONSUMERS, warpgroup};
   TileStore store(consumer, maps);
   const u32 team = warpgroup / CONSUMERS;
@@ -36,7 +37,14 @@ template <class Multiply, class Convert = void (*)()>
 GEMMJIT_INLINE void run_block(const Arguments& args, const Maps& maps, Multiply multiply, Convert convert = {}) {
   set_up_pipeline(maps);
   const u32 warpgroup = uniform(threadIdx.x / WARPGROUP);
-  if (warpgroup == THREADS / WARPGROUP - 1) {
+  const bool loads = warpgroup == THREADS / WARPGROUP - 1;
+  if constexpr (CLUSTER > 1) signal_cluster();
+  if (!loads) {
+    prefetch_first_steps<STAGES, 30'000, THREADS - WARPGROUP, !PRELOADED<X>, !PRELOADED<Y>>(
+        args, [](const Work& work, u32 i) { return k_of_step(work, work.steps.begin + i); });
+  }
+  CLUSTER > 1 ? wait_for_cluster() : __syncthreads();
+  if (loads) {
     run_loader(args, maps);
   } else if (IN_TERMS && warpgroup == CONSUMERS) {
     convert();

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "nvidia/load/fragment.cuh"
+#include "nvidia/load/prefetch.cuh"
 #include "nvidia/store/shared_sums.cuh"
 
 namespace gemmjit::kernel {
@@ -72,6 +73,7 @@ GEMMJIT_INLINE void compute(const Gemm& gemm, const Work& work) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) GEMMJIT_KERNEL(const __grid_constant__ Arguments args) {
+  prefetch_first_steps<STAGES, THREADS>(args);
   const Gemm gemm(args);
   for_each_work<Walk::once, u32>(gemm, [&](const Work& work) { compute(gemm, work); });
 }

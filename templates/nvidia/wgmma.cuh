@@ -73,11 +73,9 @@ template <class S, int GRAINS>
 GEMMJIT_INLINE void multiply_promoted(Sums& sums, Stage& stage, const Consumer& consumer, const Work& work,
                                       TileStore& store) {
   const u32 first_x = consumer.first_x(0);
-  Promotion<S, MMA_SUMS, MMA_SUMS * GRAINS * GRAIN / TILE_N> promotion(consumer, work);
   Acc parts[HALVES][MMA_SUMS];
 #pragma unroll 1
   for (u32 step = work.steps.begin; step < work.steps.end; ++step, stage.advance(WAVES_K)) {
-    promotion.take_scales();
     await(stage);
 #pragma unroll
     for (int mma = 0; mma < MMAS; ++mma) {
@@ -90,25 +88,21 @@ GEMMJIT_INLINE void multiply_promoted(Sums& sums, Stage& stage, const Consumer& 
         if (slice % 4 == 3) commit_wgmmas();
       }
       if (mma == 0) store.send_held();
-      promotion.prepare(mma * MMA_SUMS);
-      if (IS_SCALED && mma == 0) end_block(stage);
-      if (IS_SCALED && mma == MMAS - 1) {
-        promotion.ask_for_next(step);
-        end_block(stage);
-      }
+      if (IS_SCALED) end_block(stage);
+      const Promotion<S, MMA_SUMS, MMA_SUMS * GRAINS * GRAIN / TILE_N> promotion(consumer, stage, mma * MMA_SUMS);
       if constexpr (HALVES == 2) {
         wait_for_wgmmas<1>();
         pin(parts[0]);
-        promotion.add(sums, mma * MMA_SUMS, 0, parts[0]);
+        promotion.add(sums, 0, parts[0]);
         pin(sums + mma * MMA_SUMS);
         end_block(stage);
       }
       wait_for_wgmmas<0>();
       pin(parts[HALVES - 1]);
-      if (mma == MMAS - 1) stage.release();
+      if (mma == MMAS - 1) IS_SCALED ? stage.release_after_reads() : stage.release();
       if (HALVES == 1 || !ragged<K, TILE_K> ||
           step * TILE_K + 128 < consumer.gemm.k)  // zeros could meet an infinite scale
-        promotion.add(sums, mma * MMA_SUMS, HALVES - 1, parts[HALVES - 1]);
+        promotion.add(sums, HALVES - 1, parts[HALVES - 1]);
     }
   }
   store.pass_turn(stage);

@@ -5,9 +5,8 @@
 namespace gemmjit::nvidia {
 namespace {
 
-constexpr int large_chunk = 8192;     // bytes of an output that are stored at once
-constexpr int small_chunk = 4096;     // where that makes room for another stage
-constexpr int barrier_bytes = 3 * 8;  // a stage
+constexpr int large_chunk = 8192;  // bytes of an output that are stored at once
+constexpr int small_chunk = 4096;  // where that makes room for another stage
 constexpr int half_shared_bytes = 113 * 1024;
 
 // The matrices of D's shape that the epilogue writes, and those that it reads beside C.
@@ -50,6 +49,9 @@ int stage_bytes(const Problem& p, const Plan& plan, const Needs& needs) {
   const int y_bytes = std::max(staged(p, plan, y).bytes(), needs.y_bytes / y.pieces);
   return static_cast<int>(x.pieces * round_up(staged(p, plan, x).bytes(), 1024) + y.pieces * round_up(y_bytes, 1024));
 }
+
+// What a stage has beside its tiles.
+int signal_bytes(const Problem& p, const Plan& plan) { return 3 * 8 + scale_bytes(p, plan); }
 
 // The rows of Y that a consumer has, in D.
 int wide_of(const Problem& p, const Plan& plan) {
@@ -142,7 +144,9 @@ bool share_registers(Block& block, const Problem& p, const Plan& plan, const Nee
   const int by_boxes = p.a.type == Type::c64 && !side_y(p, plan).k_major ? 56 : 40;
   const int wanted = !copies(p, plan) ? by_boxes : std::min(p.a.align, p.b.align) < 4 ? 72 : 56;
   const bool keeps_many_lines = p.gather == Gather::b && plan.tile_n > 128;
-  const int least = keeps_many_lines ? 56 : copies(p, plan) || p.ragged != Ragged::none ? 40 : 24;
+  const int least = keeps_many_lines                                                           ? 56
+                    : copies(p, plan) || p.ragged != Ragged::none || scale_bytes(p, plan) != 0 ? 40
+                                                                                               : 24;
   for (int loader = std::min(wanted, at_start); loader >= least; loader -= 16) {
     block.loader_registers = loader;
     block.consumer_registers = std::min(240, (pool - loader) / (teams(plan) * block.consumers) / 8 * 8);
@@ -168,13 +172,25 @@ int widening_registers(const Problem& p, const Plan& plan) {
   return ends + slabs * scales + 12;
 }
 
-int promotion_registers(const Problem& p, const Plan& plan) {
-  if (!has_block_scales(p)) return 0;
-  const Side y = side_y(p, plan);
-  // Where a gate's halves start hangs on m, which an open kernel does not know.
-  const int few = y.is_a && p.gate == Gate::halves ? 0 : few_scales(p, y);
-  const int of_y = few != 0 ? (4 * few - 2) * y.pieces : y.tile / 4 + 4 * static_cast<int>(ceil_div(y.tile, 32));
-  return std::min(8, 4 * slabs_of(side_x(p, plan))) + of_y - 2;
+int scale_run(const Problem& p, const Side& side) {
+  const int block = promotes(p) ? (side.is_a ? p.scale_a : p.scale_b).block.rows : 0;
+  if (block == 0) return 0;
+  if (!side.is_a && (p.ragged == Ragged::n || side.gathered)) return 1;
+  const int apart = side.is_a && p.gate == Gate::interleaved ? 2 : 1;
+  const int run = std::gcd(block, side.tile / side.pieces * apart) / apart;
+  return run != 0 && run % 8 == 0 && block % (run * apart) == 0 ? run : 1;
+}
+
+int shortest_scale_run(const Problem& p, const Side& side) {
+  return side.is_a && p.gate == Gate::halves ? std::min(scale_run(p, side), 1) : scale_run(p, side);
+}
+
+int scale_bytes(const Problem& p, const Plan& plan) {
+  int entries = 0;
+  for (const Side& side : {side_a(p, plan), side_b(p, plan)}) {
+    if (const int run = shortest_scale_run(p, side)) entries += side.tile / run;
+  }
+  return static_cast<int>(round_up(entries * ceil_div(plan.tile_k, 128) * 4, 8));
 }
 
 bool can_store_columns(const Problem& p, const Plan& plan) {
@@ -195,7 +211,7 @@ Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
   block.threads = (storers + (needs.converter_registers > 0 ? 2 : 1)) * warpgroup;
   const auto shared_bytes = [&](int buffers) {
     const int pipeline = plan.stages * block.stage_bytes + storers * store_bytes(p, plan, buffers * block.chunk_bytes);
-    return std::max(pipeline, sums_meet(plan) ? sums_bytes(p, plan) : 0) + plan.stages * barrier_bytes;
+    return std::max(pipeline, sums_meet(plan) ? sums_bytes(p, plan) : 0) + plan.stages * signal_bytes(p, plan);
   };
   block.chunk_buffers = sums_meet(plan) ? 0 : 2;
   if (needs.holds_chunks && shared_bytes(block.chunk_buffers) > most_shared_bytes) block.chunk_bytes = small_chunk;
@@ -236,9 +252,8 @@ Depths pipeline_depths(const Problem& p, const Plan& plan, const Needs& needs) {
   constexpr int most_stages = 16;
   const int bytes = stage_bytes(p, plan, needs);
   const auto fitting = [&](int room, int chunk_bytes) {
-    const int others =
-        teams(plan) * plan.waves_m * plan.waves_n * store_bytes(p, plan, 2 * chunk_bytes) + most_stages * barrier_bytes;
-    return std::min(most_stages, (room - others) / bytes);
+    const int others = teams(plan) * plan.waves_m * plan.waves_n * store_bytes(p, plan, 2 * chunk_bytes);
+    return std::min(most_stages, (room - others) / (bytes + signal_bytes(p, plan)));
   };
   const int half = fitting(half_shared_bytes, large_chunk);
   int whole = fitting(most_shared_bytes, large_chunk);

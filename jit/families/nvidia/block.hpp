@@ -40,9 +40,14 @@ inline Swizzled staged(const Problem& p, const Plan& plan, const Side& side) {
 
 inline int slabs_of(const Side& x) { return x.tile / x.waves / 64; }
 
-// A consumer's registers for two rounds of widened fragments and their scales, and for the block scales of fp8 sums.
+// A consumer's registers for two rounds of widened fragments and their scales.
 int widening_registers(const Problem& p, const Plan& plan);
-int promotion_registers(const Problem& p, const Plan& plan);
+
+// The rows of a side that share a scale in a stage of fp8 operands, or 0 if it has none.
+int scale_run(const Problem& p, const Side& side);
+// Fewer do if a gate's second half starts within such a run. That hangs on m, which an open kernel does not know.
+int shortest_scale_run(const Problem& p, const Side& side);
+int scale_bytes(const Problem& p, const Plan& plan);
 
 struct Block {
   int consumers = 0;  // of one tile

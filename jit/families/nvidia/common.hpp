@@ -108,18 +108,6 @@ inline bool turns(const Problem& p, const Side& side) { return !side.k_major && 
 inline bool widens(const Problem& p) { return size_of(p.a.type) != size_of(p.b.type); }
 inline bool promotes(const Problem& p) { return is_fp8(p.a.type) && is_fp8(p.b.type); }
 
-// The block scales that a side's tile has in a step, if templates/nvidia/load/scales.cuh finds them few, and else 0.
-inline int few_scales(const Problem& p, const Side& side) {
-  const int block = (side.is_a ? p.scale_a : p.scale_b).block.rows;
-  const int rows = side.tile / side.pieces;
-  if (block == 0) return 1;
-  const int run = block % rows == 0 ? rows : std::max(rows & -rows, 32);
-  const bool starts_evenly =
-      side.is_a ? p.gate != Gate::halves || p.m / 2 % run == 0 : p.ragged != Ragged::n && !side.gathered;
-  const int stored = side.is_a && p.gate == Gate::interleaved ? 2 * run : run;
-  return rows % run == 0 && block % stored == 0 && starts_evenly ? rows / run : 0;
-}
-
 inline int64_t typical_rows(const Problem& p, const Side& side) { return side.is_a ? p.m : typical_n(p); }
 
 // They differ only with a ragged n.

@@ -28,6 +28,27 @@ int stage_bytes(const Problem& p, const Plan& plan) {
   return static_cast<int>(bytes);
 }
 
+// The block scales that a side's tile has in a step, if templates/nvidia/load/scales.cuh finds them few, and else 0.
+int few_scales(const Problem& p, const Side& side) {
+  const int block = (side.is_a ? p.scale_a : p.scale_b).block.rows;
+  const int rows = side.tile / side.pieces;
+  if (block == 0) return 1;
+  const int run = block % rows == 0 ? rows : std::max(rows & -rows, 32);
+  // Where a gate's halves start hangs on m, which an open kernel does not know.
+  const bool starts_evenly = side.is_a ? p.gate != Gate::halves : p.ragged != Ragged::n && !side.gathered;
+  const int stored = side.is_a && p.gate == Gate::interleaved ? 2 * run : run;
+  return rows % run == 0 && block % stored == 0 && starts_evenly ? rows / run : 0;
+}
+
+// For the block scales of fp8 sums.
+int promotion_registers(const Problem& p, const Plan& plan) {
+  if (!has_block_scales(p)) return 0;
+  const Side y = side_y(p, plan);
+  const int few = few_scales(p, y);
+  const int of_y = few != 0 ? (4 * few - 2) * y.pieces : y.tile / 4 + 4 * static_cast<int>(ceil_div(y.tile, 32));
+  return std::min(8, 4 * slabs_of(side_x(p, plan))) + of_y - 2;
+}
+
 // Besides the sums, and what any kernel needs.
 int multiplying_registers(const Problem& p, const Plan& plan) {
   const int slabs = slabs_of(side_x(p, plan));
@@ -133,7 +154,7 @@ std::string definitions(const Problem& p, const Plan& plan) {
          fmt::format(
              "constexpr bool HAS_LOADER = false;\n"
              "constexpr int STAGE_BYTES = {}, STORE_BYTES = {}, CHUNK_BYTES = {};\n"
-             "constexpr int LOADER_REGISTERS = 0, CHUNK_Y = 0, COPY = 0, TEAMS = 1, TMA_ROWS = 1;\n",
+             "constexpr int LOADER_REGISTERS = 0, CHUNK_Y = 0, COPY = 0, TEAMS = 1, TMA_ROWS = 1, SCALE_BYTES = 0;\n",
              stage_bytes(p, plan), 2 * chunk_bytes, chunk_bytes);
 }
 

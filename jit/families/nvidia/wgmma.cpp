@@ -35,7 +35,9 @@ Needs needs(const Problem& p, const Plan& plan) {
   const int sums = sums_per_thread(plan);
   const int wide = side_y(p, plan).tile;
   const int fragments = widens(p) ? widening_registers(p, plan) : 0;
-  const int promoted = promotes(p) ? (wide / 2 + promotion_registers(p, plan)) * plan.tile_k / 128 : 0;
+  const int run = shortest_scale_run(p, side_y(p, plan));
+  const int scales = !has_block_scales(p) ? 0 : 2 + (run == 0 ? 0 : run == 1 ? wide / 4 : 2 * wide / run);
+  const int promoted = promotes(p) ? (wide / 2 + scales) * plan.tile_k / 128 : 0;
   return {.consumer_registers = sums + (p.a.type == Type::i8 ? 48 : 32) + fragments + promoted,
           .instruction_registers = wide / 2 + (widens(p) ? 30 : 26),
           .holds_chunks = true};

@@ -101,20 +101,36 @@ GEMMJIT_INLINE u32 preload(const Arguments& args, const Maps& maps, Stage stage)
 constexpr int FIRST_STAGES = ceil_div(24 << 10, X::COUNT* Staged<X>::BYTES);
 constexpr bool STARTS_GENTLY = X::FOUR_BIT && !PRELOADS && FIRST_STAGES < STAGES;
 
+// The life of its spare warps, where they have nothing to copy.
+GEMMJIT_INLINE void run_scale_loader(const Arguments& args, Stage stage) {
+  const Gemm gemm(args, WAIT);
+  for_each_work<Walk::ahead, u32>(gemm, [&](const Work& work) {
+#pragma unroll 1
+    for (u32 step = work.steps.begin; step < work.steps.end; ++step, stage.advance())
+      bring_scales(gemm, work, k_of_step(work, step), stage);
+#pragma unroll 1
+    for (u32 i = 0; i < StagedInputs::count(gemm); ++i, stage.advance()) bring_no_scales(stage);
+  });
+}
+
 GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
   if constexpr (TRADES_REGISTERS) shrink_registers<LOADER_REGISTERS>();
   Stage stage;
   // One thread is enough for TMA, but it takes a warp to walk groups.
   constexpr bool HAS_HELP = ALL_BY_TMA && RAGGED == Ragged::n;
   if constexpr (ALL_BY_TMA) {
-    if (uniform(threadIdx.x / 32 % 4) != 0 || (!HAS_HELP && !elect_one())) return;
+    const bool is_spare = uniform(threadIdx.x / 32 % 4) != 0;
+    if (SCALE_BYTES != 0 && is_spare) run_scale_loader(args, stage);
+    if (is_spare || (!HAS_HELP && !elect_one())) return;
   }
   u32 preloaded = 0;
   if constexpr (PRELOADS) preloaded = preload(args, maps, stage);
-  const Gemm gemm(args);
+  // It finds its first tile before it waits, unless that takes the groups' ends.
+  const Gemm gemm(args, RAGGED == Ragged::none ? Gemm::Wait::for_scalars : WAIT);
   bool is_gentle = STARTS_GENTLY;  // only in the first tile, where the first stage is still in its first phase
   for_each_work<Walk::ahead, u32>(gemm, [&](const Work& work) {
     if (HAS_HELP && !elect_one()) return;
+    if (RAGGED == Ragged::none) wait_for_earlier_kernels();
     const GatheredLines<Gathered> gathered(Gathered{gemm}, work);
 #pragma unroll 1
     for (u32 step = work.steps.begin; step < work.steps.end; ++step, stage.advance()) {
@@ -124,6 +140,7 @@ GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
         if constexpr (!PRELOADED<Y>) request_pieces<Y>(gemm, maps, work, k_of_step(work, step), stage);
       } else {
         if (is_gentle && step == work.steps.begin + FIRST_STAGES) wait_barrier(Stage{0, 0, stage.base}.loaded(), 0);
+        if (!ALL_BY_TMA) bring_scales(gemm, work, k_of_step(work, step), stage);
         wait_barrier(stage.emptied(), stage.phase ^ 1);
         fill_stage(gemm, maps, work, k_of_step(work, step), stage, gathered);
       }
@@ -131,6 +148,7 @@ GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
     is_gentle = false;
     StagedInputs::request(gemm, maps, work, stage);
   });
+  let_next_kernel_in();
   if constexpr (!ALL_BY_TMA) wait_for_copies();
   if (HAS_HELP && !elect_one()) return;
   if constexpr (CLUSTER > 1) {

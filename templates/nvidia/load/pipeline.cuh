@@ -15,6 +15,10 @@ constexpr int COPIERS = HAS_LOADER ? WARPGROUP : THREADS;
 constexpr bool TRADES_REGISTERS = THREADS * RESIDENT > 256;  // else every thread starts with all it can have
 static_assert(CLUSTER <= MOST_IN_CLUSTER);
 
+// The next kernel's prefetches would take memory's time from this one, so the loader lets it in after its last request.
+// A later launch of the same call has nothing to prefetch.
+constexpr Gemm::Wait WAIT = TO_SCRATCH || GEMMJIT_REDUCES ? Gemm::Wait::and_let_next_in : Gemm::Wait::only;
+
 // How many of GRAIN columns a tile takes, and at least one.
 GEMMJIT_INLINE u32 grains_of(const Gemm& gemm, const Work& work) {
   return GRAIN == TILE_N ? 1 : greater(ceil_div(static_cast<u32>(gemm.n) - work.column, GRAIN), 1U);
@@ -73,11 +77,12 @@ struct Staged {
   }
 };
 
-// Shared memory: the stages, each X then Y; the consumers' buffers for D; the barriers.
+// Shared memory: the stages, each X then Y; the consumers' buffers for D; the barriers; the stages' scales.
 constexpr u32 Y_OFFSET = X::COUNT * Staged<X>::BYTES;
 constexpr u32 CHUNKS_OFFSET = HAS_LOADER ? STAGES * STAGE_BYTES : 0;
 constexpr u32 BARRIERS_OFFSET =
     greater<u32>(CHUNKS_OFFSET + TEAMS * CONSUMERS * STORE_BYTES, SUMS_MEET ? WAVES_K* LAYER_BYTES : 0);
+constexpr u32 SCALES_OFFSET = BARRIERS_OFFSET + STAGES * 24;
 static_assert(Y_OFFSET + Y::COUNT * Staged<Y>::BYTES <= STAGE_BYTES && STAGE_BYTES % 1024 == 0);
 
 constexpr bool ANY_BY_TMA = Staged<X>::BY_TMA || Staged<Y>::BY_TMA;
@@ -153,25 +158,24 @@ struct Maps {
   }
 };
 
-// All that can be done before the operands may be read.
+// For two of the loader's threads. Lanes that set up a barrier each would take turns, with a fence for every one.
 GEMMJIT_INLINE void set_up_pipeline(const Maps& maps) {
-  if (threadIdx.x < STAGES) {
-    const Stage stage{threadIdx.x, 0, shared_base()};
-    init_barrier(stage.loaded(), (ANY_BY_TMA ? 1 : 0) + (ALL_BY_TMA ? 0 : WARPGROUP));
-    if (IN_TERMS) init_barrier(stage.converted(), WARPGROUP);
-    if (TEAMS > 1) init_barrier(stage.converted(), CONSUMERS * 4);  // the first two tell the teams their turns
-    init_barrier(stage.emptied(), CONSUMERS * 4 * (OWN_SIGNALS + SHARERS_SIGNALS));
+  if (threadIdx.x == THREADS - WARPGROUP + 32) {
+#pragma unroll
+    for (u32 i = 0; i < STAGES; ++i) {
+      const Stage stage{i, 0, shared_base()};
+      init_barrier(stage.loaded(), (ANY_BY_TMA ? 1 : 0) + (ALL_BY_TMA ? 0 : WARPGROUP) + (SCALE_BYTES != 0 ? 32 : 0));
+      if (IN_TERMS) init_barrier(stage.converted(), WARPGROUP);
+      if (TEAMS > 1 && i < 2) init_barrier(stage.converted(), CONSUMERS * 4);  // these tell the teams their turns
+      init_barrier(stage.emptied(), CONSUMERS * 4 * (OWN_SIGNALS + SHARERS_SIGNALS));
+    }
     publish_barriers();
-  } else if (threadIdx.x == THREADS - WARPGROUP) {
+  }
+  if (threadIdx.x == THREADS - WARPGROUP) {
     if (Staged<SideA>::BY_TMA) prefetch_map(maps.of<operand::a>());
     if (Staged<SideA>::BY_TMA && PIECES > 1) prefetch_map(maps.of<operand::up>());
     if (Staged<SideB>::BY_TMA) prefetch_map(maps.of<operand::b>());
     if (CHUNK_Y != 0) prefetch_map(maps.of<operand::d>());
-  }
-  if constexpr (CLUSTER == 1) {
-    __syncthreads();
-  } else {
-    meet_cluster();
   }
 }
 

@@ -145,7 +145,7 @@ constexpr bool SHARE_A_SCALE =
     BlockScales<typename S::Operand>::ROWS % (S::IS_A && GATE == Gate::interleaved ? 2 * ROWS : ROWS) == 0 &&
     (S::IS_A ? GATE != Gate::halves || !ragged<M, ROWS> : RAGGED != Ragged::n && !S::IS_GATHERED);
 
-// The scales of ROWS rows for the 128 k of a step, or of half of one, as f32. If they are few, each lane loads them
+// The scales of ROWS rows for the 128 k of a step, as f32. If they are few, each lane loads them
 // all, and else every 32nd.
 template <class S, int ROWS>
 class StepScales {
@@ -159,9 +159,8 @@ class StepScales {
 
   f32 own[LOADS];
 
-  GEMMJIT_INLINE void start(const Gemm& gemm, const Work& work, int piece, u32 first_row, u32 k_in_step = 0) {
+  GEMMJIT_INLINE void start(const Gemm& gemm, const Work& work, int piece, u32 first_row) {
     if constexpr (!IS_QUANTISED<typename S::Operand>) return;
-    k_in_step_ = k_in_step;
     asks_ = (S::IS_A ? RAGGED == Ragged::n || work.column == 0 : work.row == 0) &&
             threadIdx.x % WARPGROUP < (ARE_FEW      ? 1
                                        : same<S, X> ? WARPGROUP
@@ -176,19 +175,11 @@ class StepScales {
   }
 
   GEMMJIT_INLINE void turn(const Gemm& gemm, const Work& work, u32 step) {
-    take();
-    ask_for_next(gemm, work, step);
-  }
-
-  // The sum keeps the two registers apart. A plain copy could be made anywhere, and would wait there for the load.
-  GEMMJIT_INLINE void take() {
+    // The sum keeps the two registers apart. A plain copy could be made anywhere, and would wait there for the load.
 #pragma unroll
     for (int i = 0; i < LOADS; ++i) {
       own[i] = IS_QUANTISED<typename S::Operand> ? here(static_cast<f32>(widen(loaded_[i].scale())) + 0.0F) : 1;
     }
-  }
-
-  GEMMJIT_INLINE void ask_for_next(const Gemm& gemm, const Work& work, u32 step) {
     if constexpr (IS_QUANTISED<typename S::Operand>) {
       fetch(gemm, work, step + 1);
       prefetch(gemm, work, step + SCALES_AHEAD);
@@ -205,18 +196,17 @@ class StepScales {
   GEMMJIT_INLINE void fetch(const Gemm& gemm, const Work& work, u32 step) {
 #pragma unroll
     for (int i = 0; i < LOADS; ++i)
-      rows_[i].load(loaded_[i], gemm, Row::block_of(gemm, work, step * TILE_K + k_in_step_), step < work.steps.end);
+      rows_[i].load(loaded_[i], gemm, Row::block_of(gemm, work, step * TILE_K), step < work.steps.end);
   }
 
   // Many warps want the same scales, and would queue for them if all asked.
   GEMMJIT_INLINE void prefetch(const Gemm& gemm, const Work& work, u32 step) const {
     if (!asks_) return;
 #pragma unroll
-    for (int i = 0; i < LOADS; ++i) rows_[i].prefetch(gemm, Row::block_of(gemm, work, step * TILE_K + k_in_step_));
+    for (int i = 0; i < LOADS; ++i) rows_[i].prefetch(gemm, Row::block_of(gemm, work, step * TILE_K));
   }
 
   bool asks_;
-  u32 k_in_step_;
   Row rows_[LOADS];
   typename Row::Loaded loaded_[LOADS];
 };

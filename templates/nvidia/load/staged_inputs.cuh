@@ -3,6 +3,7 @@
 // being multiplied, and take no shared memory of their own.
 #pragma once
 
+#include "nvidia/load/staged_scales.cuh"
 #include "nvidia/store/chunk.cuh"
 
 namespace gemmjit::kernel {
@@ -34,6 +35,7 @@ class StagedInputsOf<List<O...>> : ChunkRegisters<O, CHUNKS>... {
     const bool leads = ALL_BY_TMA || threadIdx.x % WARPGROUP == 0;
 #pragma unroll 1
     for (int first = 0; first < CHUNKS; first += IN_STAGE, stage.advance()) {
+      if (!ALL_BY_TMA) bring_no_scales(stage);
       wait_barrier(stage.emptied(), stage.phase ^ 1);
       if (!ALL_BY_TMA && (ANY_BY_TMA || !leads)) arrive(stage.loaded());
       if (!leads) continue;

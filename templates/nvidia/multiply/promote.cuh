@@ -2,81 +2,60 @@
 // such HALVES.
 #pragma once
 
-#include "nvidia/load/scales.cuh"
+#include "nvidia/load/staged_scales.cuh"
+#include "nvidia/store/consumer.cuh"
 
 namespace gemmjit::kernel {
 
-constexpr int HALVES = ceil_div(TILE_K, 128);
-
-// For instructions with COUNT sums each, of which a tile uses the first USED.
+// For one instruction with COUNT sums, of which a tile uses the first USED. They start at `first` of the consumer's.
 template <class S, int COUNT, int USED>
 class Promotion {
-  using OfX = StepScales<S, 16>;
-  using OfY = StepScales<Y, WIDE>;
-  static constexpr int FRAGMENTS = SLABS * S::COUNT;
+  using OfX = ScaleEntries<S>;
+  using OfY = ScaleEntries<Y>;
+  static constexpr int ROWS = OfX::RUN == 0 || OfX::RUN % 16 == 0 ? 1 : 2;  // of a lane that have their own
 
  public:
-  GEMMJIT_INLINE Promotion(const Consumer& consumer, const Work& work) : gemm_(consumer.gemm), work_(work) {
+  GEMMJIT_INLINE Promotion(const Consumer& consumer, const Stage& stage, int first) : first_(first) {
+    const int fragment = first / (SUMS * Y::COUNT);
 #pragma unroll
-    for (int i = 0; i < HALVES * FRAGMENTS; ++i) {
-      const u32 first = consumer.first_x(i / HALVES / S::COUNT) + threadIdx.x / 32 % 4 * 16;
-      of_x_[i].start(gemm_, work, i / HALVES % S::COUNT, first, i % HALVES * 128);
+    for (int half = 0; half < HALVES; ++half) {
+#pragma unroll
+      for (int h = 0; h < ROWS; ++h) {
+        const u32 entry = (consumer.first_x(fragment / S::COUNT) + lane_x(h)) / greater(OfX::RUN, 1);
+        by_row_[half][h] = OfX::RUN == 0 ? 1 : load_shared<f32>(OfX::at(stage, half, fragment % S::COUNT, entry));
+      }
+      Packet<f32, 2> two{1, 1};
+#pragma unroll
+      for (int i = 0; i < USED; i += 4) {
+        const int piece = (first + i) / SUMS % Y::COUNT;
+        const int y = (first + i) % SUMS * 2;
+        if constexpr (OfY::RUN == 1) {
+          two = load_shared<Packet<f32, 2>>(OfY::at(stage, half, piece, y + lane_y(0)));
+        } else if constexpr (OfY::RUN != 0) {
+          if (y % OfY::RUN == 0) two.at[0] = two.at[1] = load_shared<f32>(OfY::at(stage, half, piece, y / OfY::RUN));
+        }
+#pragma unroll
+        for (int e = 0; e < 2; ++e) by_column_[half][i / 2 + e] = two.at[e];
+      }
     }
+    // A sum's factor is the product of two scales. One that all of a lane's sums share is multiplied in first.
 #pragma unroll
-    for (int i = 0; i < HALVES * Y::COUNT; ++i) of_y_[i].start(gemm_, work, i / HALVES, 0, i % HALVES * 128);
+    for (int i = 0; i < (ROWS == 1 ? HALVES * USED / 2 : 0); ++i)
+      by_column_[i % HALVES][i / HALVES] *= by_row_[i % HALVES][0];
   }
 
-  GEMMJIT_INLINE void take_scales() {
-#pragma unroll
-    for (OfX& scales : of_x_) scales.take();
-#pragma unroll
-    for (OfY& scales : of_y_) scales.take();
-  }
-
-  GEMMJIT_INLINE void ask_for_next(u32 step) {
-#pragma unroll
-    for (OfX& scales : of_x_) scales.ask_for_next(gemm_, work_, step);
-#pragma unroll
-    for (OfY& scales : of_y_) scales.ask_for_next(gemm_, work_, step);
-  }
-
-  // For the instruction whose sums start at `first`. A sum's factor is the product of two scales. One that many sums
-  // share is multiplied in first.
-  GEMMJIT_INLINE void prepare(int first) {
-#pragma unroll
-    for (int i = 0; i < 2 * HALVES * FRAGMENTS; ++i) {
-      if (first == 0) by_row_[i / 2][i % 2] = of_x_[i / 2].of(i % 2 * 8, threadIdx.x % 32 / 4);
-    }
-#pragma unroll
-    for (int i = 0; i < HALVES * USED / 2; ++i) {
-      const int half = i % HALVES;
-      const int column = i / HALVES;
-      const int sum = first + column / 2 * 4;
-      by_column_[half][column] = of_y_[sum / SUMS % Y::COUNT * HALVES + half].of(
-          sum % SUMS * 2 + column % 2, lane_y(0), OfX::IS_ONE ? by_row(first, half, 0) : 1);
-    }
-  }
-
-  GEMMJIT_INLINE void add(Sums& sums, int first, int half, const Acc (&part)[COUNT]) const {
+  GEMMJIT_INLINE void add(Sums& sums, int half, const Acc (&part)[COUNT]) const {
 #pragma unroll
     for (int i = 0; i < USED; ++i) {
-      Acc& sum = sums[first + i];
-      const f32 factor = by_column_[half][i / 4 * 2 + i % 2] * (OfX::IS_ONE ? 1 : by_row(first, half, i / 2 % 2));
-      sum = IS_QUANTISED<operand::a> || IS_QUANTISED<operand::b> ? multiply_add(f32(part[i]), factor, f32(sum))
-                                                                 : sum + part[i];
+      Acc& sum = sums[first_ + i];
+      const f32 factor = by_column_[half][i / 4 * 2 + i % 2] * (ROWS == 1 ? 1 : by_row_[half][i / 2 % ROWS]);
+      sum = SCALE_BYTES != 0 ? multiply_add(f32(part[i]), factor, f32(sum)) : sum + part[i];
     }
   }
 
  private:
-  GEMMJIT_INLINE f32 by_row(int first, int half, int h) const {
-    return by_row_[first / (SUMS * Y::COUNT) * HALVES + half][h];
-  }
-
-  const Gemm& gemm_;
-  const Work& work_;
-  OfX of_x_[HALVES * FRAGMENTS];
-  OfY of_y_[HALVES * Y::COUNT];
-  f32 by_row_[HALVES * FRAGMENTS][2];
+  int first_;
+  f32 by_row_[HALVES][ROWS];
   f32 by_column_[HALVES][USED / 2];
 };
 

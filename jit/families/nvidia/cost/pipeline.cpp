@@ -135,11 +135,10 @@ double flops(const Problem& p, const Plan& plan) {
   return 2.0 * products_of_parts(p) * plan.tile_m * plan.tile_n * plan.tile_k;
 }
 
-// The instructions that move a sum out of the tensor cores. Rows of Y that have scales of their own need a shuffle.
+// The instructions that move a sum out of the tensor cores. Rows of Y that have scales of their own need more.
 double promotion(const Problem& p, const Plan& plan) {
-  if (few_scales(p, side_y(p, plan)) != 0) return 1;
-  const int rows_x = (plan.swap != 0 ? p.scale_b : p.scale_a).block.rows;
-  return rows_x % 16 == 0 ? 2 : 3;
+  if (scale_run(p, side_y(p, plan)) != 1) return 1;
+  return scale_run(p, side_x(p, plan)) % 16 == 0 ? 1.75 : 2.25;
 }
 
 }  // namespace

@@ -54,6 +54,7 @@ constexpr int STAGE_BYTES = 32768, STORE_BYTES = 16384, CHUNK_BYTES = 8192, CHUN
 constexpr int COPY = 0, TEAMS = 1, TMA_ROWS = 8;
 constexpr int SCALE_RUN_X = 0, SCALE_RUN_Y = 0, SCALE_BYTES = 0;
 using StagedOperands = List<operand::c>;
+using HeldOperands = List<>;
 constexpr bool BY_COLUMNS = false, ROLLED = false, JOINS_PIECES = false;
 #define GEMMJIT_MAP_PARAMETERS , const __grid_constant__ TensorMap map
 #define GEMMJIT_MAPS &map, &map, &map, &map

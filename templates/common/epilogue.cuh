@@ -20,9 +20,15 @@ GEMMJIT_INLINE void fetch_each(const Gemm& gemm, const Place& place, Acc (&value
   }
 }
 
+// A place may have a vector at hand, and then loads that too.
+template <class O, class Place, class = void>
+constexpr bool AT_HAND = false;
+template <class O, class Place>
+constexpr bool AT_HAND<O, Place, decltype(void(Place::template HOLDS<O>))> = Place::template HOLDS<O>;
+
 template <class O, int COUNT, class Place>
 GEMMJIT_INLINE void fetch(const Gemm& gemm, const Place& place, Acc (&values)[COUNT]) {
-  if constexpr (O::SPAN == Span::matrix) {
+  if constexpr (O::SPAN == Span::matrix || AT_HAND<O, Place>) {
     place.template load<O>(values);
   } else {
     fetch_each<O>(gemm, place, values);

@@ -24,22 +24,63 @@ GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, u32 consumer, Range<
   if (steps.begin != steps.end) previous.release_after_reads();
 }
 
+// From a tile's first 128 bytes of k to its next.
+template <class S>
+constexpr u32 LINE_APART = S::K_MAJOR ? Staged<S>::Layout::PANEL_BYTES : 128 / S::BYTES* Staged<S>::Layout::SPAN;
+
+GEMMJIT_INLINE f64& part_of(f64& sum, int /*part*/) { return sum; }
+GEMMJIT_INLINE f64& part_of(c64& sum, int part) { return part == 0 ? sum.re : sum.im; }
+
+template <class T>
+GEMMJIT_INLINE void mma_on_part(T* sums, int part, const f64* x, const f64* y) {
+  f64 own[4] = {part_of(sums[0], part), part_of(sums[1], part), part_of(sums[2], part), part_of(sums[3], part)};
+  mma<f64>(own, x, y);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) part_of(sums[i], part) = own[i];
+}
+
+// A product of c64 is a real one with twice the k. An element of Y is then a lane's two k as it lies, and X is taken
+// as (re, -im) for the real parts and (im, re) for the imaginary ones. Each is loaded for itself: ptxas would move a
+// value that serves twice back and forth for every instruction.
+template <class S>
+GEMMJIT_INLINE void load_as_real(f64 (*x)[4], u32 tile, u32 consumer, u32 k, int of_pair) {
+  constexpr bool CONJUGATED = S::IS_A ? CONJ_A : CONJ_B;
+#pragma unroll
+  for (int i = 0; i < 8 * SLABS; ++i) {
+    const u32 at = element_at<S>(tile, x_origin(consumer) + lane_x(i % 2), i / 8 * 64, k, of_pair);
+    const int which = i / 2 % 4;
+    const u64 sign = which == (CONJUGATED ? 2 : 1) ? u64{1} << 63 : 0;
+    x[i / 4][i % 4] = bit_cast<f64>(bit_cast<u64>(load_apart(at + (which % 3 == 0 ? 0 : 8))) ^ sign);
+  }
+}
+
 // The two warps of a scheduler keep in step, so the tensor cores would idle while both wait for a stage's first loads.
-// So f64 is taken in parts of eight k by eight rows of Y, and fetched some parts ahead, even from the next stage.
-// A stage of c64 is one round, so the next one's X waits in a second set of registers.
+// So a stage is taken in parts of eight rows of Y, and fetched some parts ahead, even from the next stage.
 template <class T>
 GEMMJIT_INLINE void multiply_ahead(Sums& sums, Stage& stage, u32 consumer, u32 steps) {
   constexpr int IN_ROUND = WIDE / 8;
-  constexpr int PARTS = TILE_K / 8 * PIECES * IN_ROUND;
-  constexpr int AHEAD = IS_COMPLEX ? 1 : lesser(IN_ROUND, SLABS > 2 ? 2 : 3);
-  T x[2 * PIECES][SLABS][4];  // of which only the parts in flight take registers
-  Packet<T, 2> y[PARTS];
+  constexpr int ROUNDS = TILE_K * PARTS_OF<T> / 8 * PIECES;
+  constexpr int PARTS = ROUNDS * IN_ROUND;
+  constexpr int AHEAD = lesser(IN_ROUND, SLABS > 2 || IS_COMPLEX ? 2 : 3);
+  f64 x[ROUNDS][SLABS * PARTS_OF<T>][4];  // of which only the parts in flight take registers
+  Packet<f64, 2> y[PARTS];
   const auto fetch = [&](int part) {
     const int round = part / IN_ROUND;
-    const u32 k = k_of_pair(threadIdx.x % 4, round / PIECES);
-    if (part % IN_ROUND == 0) load_slabs(x[IS_COMPLEX ? 1 : round], stage.tile<X>(round), consumer, k);
-    y[part] = load_two<Y, T>(stage.tile<Y>(round), y_origin(consumer) + threadIdx.x % 32 / 4, part % IN_ROUND * 8, k);
+    const int pair = round / PIECES % 2;
+    const u32 of_x = stage.tile<X>(round) + round / PIECES / 2 * LINE_APART<X>;
+    const u32 of_y = stage.tile<Y>(round) + round / PIECES / 2 * LINE_APART<Y>;
+    const u32 row = y_origin(consumer) + threadIdx.x % 32 / 4;
+    const u32 k = k_of_pair(threadIdx.x % 4, pair);
+    if constexpr (PARTS_OF<T> == 2) {
+      if (part % IN_ROUND == 0) load_as_real<X>(x[round], of_x, consumer, k, pair);
+      y[part] = bit_cast<Packet<f64, 2>>(
+          conjugated<Y::Operand>(load_shared<T>(element_at<Y>(of_y, row, part % IN_ROUND * 8, k, pair))));
+    } else {
+      if (part % IN_ROUND == 0) load_slabs(x[round], of_x, consumer, k);
+      y[part] = load_two<Y, T>(of_y, row, part % IN_ROUND * 8, k);
+    }
   };
+  const u32 lane = kept_lane();
   if (steps == 0) return;
   wait_barrier(stage.loaded(), stage.phase);
 #pragma unroll
@@ -47,8 +88,6 @@ GEMMJIT_INLINE void multiply_ahead(Sums& sums, Stage& stage, u32 consumer, u32 s
   Stage previous = stage;
 #pragma unroll 1
   do {
-#pragma unroll
-    for (int i = 0; i < (IS_COMPLEX ? SLABS * 4 : 0); ++i) x[0][i / 4][i % 4] = x[1][i / 4][i % 4];
 #pragma unroll
     for (int part = 0; part < PARTS; ++part) {
       // The last step fetches from its own stage again, and does not use that.
@@ -60,12 +99,13 @@ GEMMJIT_INLINE void multiply_ahead(Sums& sums, Stage& stage, u32 consumer, u32 s
       fetch((part + AHEAD) % PARTS);
       if (part == 0) {
         __syncwarp();  // apart from the condition, which then takes no branch
-        if (previous.index != stage.index) previous.release();
+        if (previous.index != stage.index) previous.release(lane);
       }
 #pragma unroll
-      for (int slab = 0; slab < SLABS; ++slab) {
+      for (int i = 0; i < SLABS * PARTS_OF<T>; ++i) {
         const int round = part / IN_ROUND;
-        mma<T>(&sums[sums_of(slab, round % PIECES) + part % IN_ROUND * 4], x[round][slab], y[part].at);
+        T* const four = &sums[sums_of(i / PARTS_OF<T>, round % PIECES) + part % IN_ROUND * 4];
+        mma_on_part(four, i % PARTS_OF<T>, x[round][i], y[part].at);
       }
     }
   } while (steps > 0);
@@ -77,7 +117,7 @@ GEMMJIT_INLINE void multiply_ahead(Sums& sums, Stage& stage, u32 consumer, u32 s
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     GEMMJIT_KERNEL(const __grid_constant__ Arguments args GEMMJIT_MAP_PARAMETERS) {
   run_block(args, {GEMMJIT_MAPS}, [](Sums& sums, Stage& stage, const Consumer& consumer, const Work& work, TileStore&) {
-    if constexpr (same<Acc, f64> || (same<Acc, c64> && SLABS == 1 && WIDE > 8)) {
+    if constexpr (same<Real<Acc>, f64>) {
       multiply_ahead<Acc>(sums, stage, consumer.index, work.steps.end - work.steps.begin);
     } else {
       multiply_tile<Acc>(sums, stage, consumer.index, work.steps, static_cast<u32>(consumer.gemm.k));

@@ -9,7 +9,8 @@
 
 namespace gemmjit::kernel {
 
-// multiply(sums, stage, consumer, work, store) adds the work's steps to the sums, and releases the stage of each.
+// multiply(sums, stage, consumer, work, store) adds each WAVES_K-th of the work's steps to the sums, and releases the
+// stage of each.
 template <class Multiply>
 GEMMJIT_INLINE void run_consumer(const Arguments& args, const Maps& maps, u32 warpgroup, Multiply multiply) {
   if constexpr (TRADES_REGISTERS) grow_registers<CONSUMER_REGISTERS>();
@@ -26,8 +27,9 @@ GEMMJIT_INLINE void run_consumer(const Arguments& args, const Maps& maps, u32 wa
     store.prefetch(work);
     Sums sums = {};
     if (TEAMS > 1) wait_barrier(Stage{team, 0, stage.base}.converted(), tiles / 2 % 2 ^ 1);
-    multiply(sums, stage, consumer, Work{work.row, work.column, work.batch, work.split, steps_of_layer(work, layer)},
-             store);
+    Work own = work;
+    if (WAVES_K > 1) own.steps.begin = lesser(work.steps.begin + layer, work.steps.end);
+    multiply(sums, stage, consumer, own, store);
     store.store(sums, work, stage);
   });
   store.drain();
@@ -39,10 +41,7 @@ GEMMJIT_INLINE void run_block(const Arguments& args, const Maps& maps, Multiply 
   const u32 warpgroup = uniform(threadIdx.x / WARPGROUP);
   const bool loads = warpgroup == THREADS / WARPGROUP - 1;
   if constexpr (CLUSTER > 1) signal_cluster();
-  if (!loads) {
-    prefetch_first_steps<STAGES, 30'000, THREADS - WARPGROUP, !PRELOADED<X>, !PRELOADED<Y>>(
-        args, [](const Work& work, u32 i) { return k_of_step(work, work.steps.begin + i); });
-  }
+  if (!loads) prefetch_first_steps<STAGES, 400, THREADS - WARPGROUP, !PRELOADED<X>, !PRELOADED<Y>>(args);
   CLUSTER > 1 ? wait_for_cluster() : __syncthreads();
   if (loads) {
     run_loader(args, maps);

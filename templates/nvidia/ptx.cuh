@@ -75,6 +75,13 @@ GEMMJIT_INLINE c64 load_shared(u32 address) {
   return bit_cast<c64>(load_shared<Packet<f64, 2>>(address));
 }
 
+// One that ptxas neither joins with its neighbour nor takes for another of the same address.
+GEMMJIT_INLINE f64 load_apart(u32 address) {
+  f64 value;
+  asm volatile("ld.volatile.shared.f64 %0, [%1];" : "=d"(value) : "r"(address));
+  return value;
+}
+
 template <class T>
 GEMMJIT_INLINE void store_shared(u32 address, const T& value) {
   if constexpr (sizeof(T) == 32) {
@@ -136,6 +143,10 @@ GEMMJIT_INLINE void store_local(Packet<c32, COUNT>* variable, const Packet<c32, 
 
 // Tells the compiler that a value is the same across the warp, so that it can live in a uniform register.
 GEMMJIT_INLINE u32 uniform(u32 value) { return __shfl_sync(~0U, value, 0); }
+
+// The lane's index, in a way that keeps it in a register. Else a loop may read it from a slow special one at every
+// turn.
+GEMMJIT_INLINE u32 kept_lane() { return from_lane(threadIdx.x % 32, threadIdx.x % 32); }
 
 GEMMJIT_INLINE bool elect_one() {
   u32 elected;

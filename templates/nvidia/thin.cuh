@@ -73,7 +73,7 @@ GEMMJIT_INLINE void compute(const Gemm& gemm, const Work& work) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) GEMMJIT_KERNEL(const __grid_constant__ Arguments args) {
-  prefetch_first_steps<STAGES, THREADS>(args);
+  prefetch_first_steps<STAGES, 160, THREADS>(args);
   const Gemm gemm(args);
   for_each_work<Walk::once, u32>(gemm, [&](const Work& work) { compute(gemm, work); });
 }

@@ -75,7 +75,7 @@ GEMMJIT_INLINE void multiply_promoted(Sums& sums, Stage& stage, const Consumer& 
   const u32 first_x = consumer.first_x(0);
   Acc parts[HALVES][MMA_SUMS];
 #pragma unroll 1
-  for (u32 step = work.steps.begin; step < work.steps.end; ++step, stage.advance(WAVES_K)) {
+  for (u32 step = work.steps.begin; step < work.steps.end; step += WAVES_K, stage.advance(WAVES_K)) {
     await(stage);
 #pragma unroll
     for (int mma = 0; mma < MMAS; ++mma) {
@@ -120,7 +120,7 @@ GEMMJIT_INLINE void multiply_widened(Sums& sums, Stage& stage, const Consumer& c
   for (int i = 0; i < FRAGMENTS; ++i) wideners[i].start(gemm, work, i % S::COUNT, consumer.first_x(i / S::COUNT));
   u32 x[2][FRAGMENTS][IN_ROUND][4];
 #pragma unroll 1
-  for (u32 step = work.steps.begin; step < work.steps.end; ++step, stage.advance(WAVES_K)) {
+  for (u32 step = work.steps.begin; step < work.steps.end; step += WAVES_K, stage.advance(WAVES_K)) {
     await(stage);
     // Not before that, whose fence would wait for the loads that this starts.
 #pragma unroll
@@ -157,11 +157,13 @@ template <class S, int GRAINS>
 GEMMJIT_INLINE void multiply_few(Sums& sums, Stage& stage, const Consumer& consumer, const Work& work,
                                  TileStore& store) {
   FewTokens<S> few(consumer, work);
+  const u32 lane = kept_lane();
   Stage previous = stage;
 #pragma unroll 1
-  for (u32 step = work.steps.begin; step < work.steps.end; ++step, stage.advance(WAVES_K)) {
+  for (u32 step = work.steps.begin; step < work.steps.end; step += WAVES_K, stage.advance(WAVES_K)) {
     // A signal can overtake loads that are still queued. Once the loop has turned, all have been used.
-    if (step != work.steps.begin) previous.release_after_reads();
+    __syncwarp();
+    previous.release(step != work.steps.begin ? lane : 32);
     previous = stage;
     few.turn(step);
     wait_barrier(stage.loaded(), stage.phase);
@@ -181,7 +183,7 @@ GEMMJIT_INLINE void pin_all(Sum* sums) {
 template <int GRAINS>
 GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, const Consumer& consumer, const Work& work,
                                   TileStore& store) {
-  const u32 steps = work.steps.end - work.steps.begin;
+  const u32 steps = ceil_div(work.steps.end - work.steps.begin, WAVES_K);
   if (IS_SCALED && steps == 0) return store.pass_turn(stage);
   if constexpr (PROMOTES) {
     multiply_promoted<X, GRAINS>(sums, stage, consumer, work, store);

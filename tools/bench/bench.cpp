@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <random>
 
 #include "tools/bench/floor.hpp"
 #include "tools/check/check.hpp"
@@ -76,11 +77,12 @@ void enter_peer(Opposition& side, CaseRun& run, PeerTeam& peer, Stopwatch& stopw
   }
 }
 
-// A card slows as it warms, so all take turns, and each round starts with another.
-void take_turns(const std::vector<std::function<void()>>& turns, int64_t calls) {
-  const size_t rounds = calls == 1 ? 5 : 7;
-  for (size_t round = 0; round < rounds; ++round) {
-    for (size_t i = 0; i < turns.size(); ++i) turns[(i + round) % turns.size()]();
+// At its power limit a card's clock swings, so all take turns, and each round in another order.
+void take_turns(std::vector<std::function<void()>> turns, int64_t calls) {
+  std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed): runs are to repeat
+  for (int round = 0; round < (calls == 1 ? 5 : 7); ++round) {
+    std::ranges::shuffle(turns, random);
+    for (const std::function<void()>& turn : turns) turn();
   }
 }
 

@@ -248,6 +248,21 @@ Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
   return block;
 }
 
+std::vector<Role> held_vectors(const Problem& p, const Plan& plan, const Needs& needs, const Block& block) {
+  if (!needs.holds_chunks || block.chunk_y == 0) return {};
+  const Side x = side_x(p, plan);
+  int spare = block.consumer_registers - needs.consumer_registers - (p.ragged == Ragged::n ? 12 : 0) -
+              block.held_chunks * block.chunk_y * size_of(p.d.type) / 8;
+  return roles_where(p, [&](Role role) {
+    const Operand& vector = p[role];
+    const bool is_vector = (vector.span == Span::row || vector.span == Span::column) && size_of(vector.type) <= 4;
+    if (!is_vector || is_written(p, role) || (p.gate != Gate::none && role < Role::extra0)) return false;
+    const bool for_x = (vector.span == Span::row) == x.is_a;
+    spare -= for_x ? 2 * slabs_of(x) / x.pieces : static_cast<int>(ceil_div(wide_of(p, plan), 32));
+    return spare >= 0;
+  });
+}
+
 Depths pipeline_depths(const Problem& p, const Plan& plan, const Needs& needs) {
   constexpr int most_stages = 16;
   const int bytes = stage_bytes(p, plan, needs);

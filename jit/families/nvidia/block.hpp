@@ -75,6 +75,10 @@ bool can_store_columns(const Problem& p, const Plan& plan);
 
 Block block_of(const Problem& p, const Plan& plan, const Needs& needs);
 
+// What templates/nvidia/store/held_vectors.cuh loads ahead: as many of the epilogue's vectors as there are registers
+// for.
+std::vector<Role> held_vectors(const Problem& p, const Plan& plan, const Needs& needs, const Block& block);
+
 // The depths of pipeline that fill half of a compute unit's shared memory (0 if two blocks would not fit), or all of
 // it.
 struct Depths {

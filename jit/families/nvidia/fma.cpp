@@ -46,7 +46,9 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
 std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
   if (!takes(p)) return "fma takes f32, f64 and the complex types";
   if (const auto reason = hopper_refusal(p, target, plan); !reason.empty()) return reason;
-  if (plan.tile_k != depth(p)) return "a stage is 128 bytes deep";
+  if (plan.tile_k != depth(p) &&
+      (part_of(p.a.type) != Type::f64 || (plan.tile_k != 2 * depth(p) && plan.tile_k != 4 * depth(p))))
+    return "a stage is 128 bytes deep, or 256 in double precision";
   const Side y = side_y(p, plan);
   const int line = y.tile / y.pieces / y.waves * y.bytes;
   if (!y.k_major && y.waves > 1 && line % 128 != 0 && 128 % line != 0)

@@ -160,6 +160,7 @@ std::string pipeline_definitions(const Problem& p, const Plan& plan, const Needs
          fmt::format("constexpr int SCALE_RUN_X = {}, SCALE_RUN_Y = {}, SCALE_BYTES = {};\n",
                      scale_run(p, side_x(p, plan)), scale_run(p, side_y(p, plan)), scale_bytes(p, plan)) +
          operand_list("StagedOperands", staged_inputs(p, block)) +
+         operand_list("HeldOperands", held_vectors(p, plan, needs, block)) +
          fmt::format(
              "constexpr int LOADER_REGISTERS = {}, CONVERTER_REGISTERS = {}, CONSUMER_REGISTERS = {};\n"
              "constexpr int STAGE_BYTES = {}, STORE_BYTES = {}, CHUNK_BYTES = {}, CHUNK_BUFFERS = {}, CHUNK_Y = {}, "

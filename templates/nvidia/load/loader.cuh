@@ -17,15 +17,19 @@ GEMMJIT_INLINE void request_tile(const S& side, const TensorMap* map, const Work
   const u32 own_m = blockIdx.x % CLUSTER_M;
   const u32 own_n = blockIdx.x % CLUSTER / CLUSTER_M;
   k /= K_IN_ELEMENT<typename S::Operand>;
-  const u32 inner = Staged<S>::K_MAJOR ? k : S::first_row(work) / ROWS_IN_ELEMENT<typename S::Operand>;
-  const u32 first = Staged<S>::K_MAJOR ? S::first_row(work) : static_cast<u32>(side.gemm.first_k) + k;
+  // TMA is slow to fill a box with zeros. One that lies past the last row reaches no result, so any other does as well.
+  const auto row_at = [&](u32 in_tile) {
+    constexpr u32 TOGETHER = ROWS_IN_ELEMENT<typename S::Operand>;
+    const u32 row = S::first_row(work) / TOGETHER + in_tile;
+    return S::OVERHANGS && row * TOGETHER >= static_cast<u32>(side.rows) ? 0 : row;
+  };
   const auto request = [&](u32 line) {
-    const auto [outer, matrix] =
-        Lines<CLIPPED>(first + line, side.gemm.first_k + side.k, side.stride == 0 ? 0 : work.batch);
+    const u32 first = Staged<S>::K_MAJOR ? row_at(line) : static_cast<u32>(side.gemm.first_k) + k + line;
+    const auto [outer, matrix] = Lines<CLIPPED>(first, side.gemm.first_k + side.k, side.stride == 0 ? 0 : work.batch);
 #pragma unroll
     for (int panel = 0; panel < Layout::PANELS; ++panel) {
       const u32 place = to + panel * Layout::PANEL_BYTES + line * Layout::SPAN;
-      const u32 along = (inner + panel * Layout::WIDTH) * TMA_PARTS;
+      const u32 along = (Staged<S>::K_MAJOR ? k + panel * Layout::WIDTH : row_at(panel * Layout::WIDTH)) * TMA_PARTS;
       if constexpr (Staged<S>::SHARED) {
         tma_multicast<CLIPPED>((S::IS_A ? ALONG_N << own_m : ALONG_M << own_n * CLUSTER_M) << first_sharer(), place,
                                map, barrier, along, outer, matrix);
@@ -69,12 +73,6 @@ GEMMJIT_INLINE void fill_stage(const Gemm& gemm, const Maps& maps, const Work& w
   }
 }
 
-// Where a work item's step starts. Layers of consumers along K take turns.
-GEMMJIT_INLINE u32 k_of_step(const Work& work, u32 step) {
-  const u32 turn = step - work.steps.begin;
-  return (WAVES_K == 1 ? step : steps_of_layer(work, turn % WAVES_K).begin + turn / WAVES_K) * TILE_K;
-}
-
 // Whether an operand's first stages are loaded while the kernel before still runs. Groups' ends are not known by then.
 template <class S>
 constexpr bool PRELOADED = (CONSTANT & S::FLAG) != 0 && ALL_BY_TMA && !S::PACKED && RAGGED == Ragged::none;
@@ -87,7 +85,7 @@ GEMMJIT_INLINE u32 preload(const Arguments& args, const Maps& maps, Stage stage)
   for_each_work<Walk::peek, u32>(gemm, [&](const Work& work) {
 #pragma unroll 1
     for (; count < lesser<u32>(work.steps.end - work.steps.begin, STAGES); ++count, stage.advance()) {
-      const u32 k = k_of_step(work, work.steps.begin + count);
+      const u32 k = (work.steps.begin + count) * TILE_K;
       arrive_expecting(stage.loaded(), Staged<X>::tma_bytes(gemm, work) + Staged<Y>::tma_bytes(gemm, work));
       if constexpr (PRELOADED<X>) request_pieces<X>(gemm, maps, work, k, stage);
       if constexpr (PRELOADED<Y>) request_pieces<Y>(gemm, maps, work, k, stage);
@@ -107,7 +105,7 @@ GEMMJIT_INLINE void run_scale_loader(const Arguments& args, Stage stage) {
   for_each_work<Walk::ahead, u32>(gemm, [&](const Work& work) {
 #pragma unroll 1
     for (u32 step = work.steps.begin; step < work.steps.end; ++step, stage.advance())
-      bring_scales(gemm, work, k_of_step(work, step), stage);
+      bring_scales(gemm, work, step * TILE_K, stage);
 #pragma unroll 1
     for (u32 i = 0; i < StagedInputs::count(gemm); ++i, stage.advance()) bring_no_scales(stage);
   });
@@ -136,13 +134,13 @@ GEMMJIT_INLINE void run_loader(const Arguments& args, const Maps& maps) {
     for (u32 step = work.steps.begin; step < work.steps.end; ++step, stage.advance()) {
       if (PRELOADS && preloaded != 0) {
         --preloaded;  // it does not wait, since such a stage may have been filled and released already
-        if constexpr (!PRELOADED<X>) request_pieces<X>(gemm, maps, work, k_of_step(work, step), stage);
-        if constexpr (!PRELOADED<Y>) request_pieces<Y>(gemm, maps, work, k_of_step(work, step), stage);
+        if constexpr (!PRELOADED<X>) request_pieces<X>(gemm, maps, work, step * TILE_K, stage);
+        if constexpr (!PRELOADED<Y>) request_pieces<Y>(gemm, maps, work, step * TILE_K, stage);
       } else {
         if (is_gentle && step == work.steps.begin + FIRST_STAGES) wait_barrier(Stage{0, 0, stage.base}.loaded(), 0);
-        if (!ALL_BY_TMA) bring_scales(gemm, work, k_of_step(work, step), stage);
+        if (!ALL_BY_TMA) bring_scales(gemm, work, step * TILE_K, stage);
         wait_barrier(stage.emptied(), stage.phase ^ 1);
-        fill_stage(gemm, maps, work, k_of_step(work, step), stage, gathered);
+        fill_stage(gemm, maps, work, step * TILE_K, stage, gathered);
       }
     }
     is_gentle = false;

@@ -97,12 +97,6 @@ GEMMJIT_INLINE u32 first_sharer() { return IN_CLUSTER ? rank_in_cluster() / CLUS
 constexpr int SHARERS_SIGNALS = CLUSTER > 1 ? CLUSTER : 0;
 constexpr int OWN_SIGNALS = !ALL_BY_TMA ? 32 : CLUSTER == 1 ? 1 : 0;
 
-// A layer's part of a work item's steps.
-GEMMJIT_INLINE Range<u32> steps_of_layer(const Work& work, u32 layer) {
-  const Range<u32> own = share_of<u32>(work.steps.end - work.steps.begin, WAVES_K, layer);
-  return WAVES_K == 1 ? work.steps : Range<u32>{work.steps.begin + own.begin, work.steps.begin + own.end};
-}
-
 // A place in the pipeline.
 struct Stage {
   u32 index = 0;
@@ -135,10 +129,9 @@ struct Stage {
   }
 
   // Each consumer warp tells every loader that writes this stage.
-  GEMMJIT_INLINE void release() const {
-    const int lane = static_cast<int>(threadIdx.x % 32);
-    if (lane < OWN_SIGNALS) arrive(emptied());
-    if (lane < SHARERS_SIGNALS) arrive_in_block(emptied(), first_sharer() + lane);
+  GEMMJIT_INLINE void release(u32 lane = threadIdx.x % 32) const {
+    if (OWN_SIGNALS != 0 && lane < greater(OWN_SIGNALS, 1)) arrive(emptied());
+    if (SHARERS_SIGNALS != 0 && lane < greater(SHARERS_SIGNALS, 1)) arrive_in_block(emptied(), first_sharer() + lane);
   }
 
   // The same where the lanes have read it themselves.

@@ -21,20 +21,28 @@ GEMMJIT_INLINE void share_out(const Gemm& gemm, const Work& work, Ask ask) {
   for (u32 i = threadIdx.x + own * THREADS; i < COUNT; i += readers * THREADS) ask(i);
 }
 
-template <class S, int STEPS, int THREADS, class KOfStep>
-GEMMJIT_INLINE void prefetch_side(const Gemm& gemm, const Work& work, KOfStep k_of) {
+// Those that a side's tile takes in a step.
+template <class S>
+struct CacheLines {
+  static constexpr int LENGTH = 128 / S::BYTES;
+  static constexpr int ROWS_APART = ROWS_IN_ELEMENT<typename S::Operand> * (S::K_MAJOR ? 1 : LENGTH);
+  static constexpr int K_APART = K_IN_ELEMENT<typename S::Operand> * (S::K_MAJOR ? LENGTH : 1);
+  static constexpr int DOWN = ceil_div(S::TILE, ROWS_APART), ALONG = ceil_div(TILE_K, K_APART);
+  static constexpr int COUNT = S::COUNT * DOWN * ALONG;
+};
+
+template <class S, int STEPS, int THREADS>
+GEMMJIT_INLINE void prefetch_side(const Gemm& gemm, const Work& work) {
   using O = typename S::Operand;
-  constexpr u32 LINE = 128 / S::BYTES;
-  constexpr u32 ROWS_APART = ROWS_IN_ELEMENT<O> * (S::K_MAJOR ? 1 : LINE);
-  constexpr u32 K_APART = K_IN_ELEMENT<O> * (S::K_MAJOR ? LINE : 1);
-  constexpr u32 DOWN = ceil_div(S::TILE, ROWS_APART);
-  constexpr u32 IN_STEP = ceil_div(TILE_K, K_APART);
+  using All = CacheLines<S>;
+  const auto k_of = [&](u32 step) { return (work.steps.begin + step) * TILE_K; };
   const auto is_inside = [&](u32 row, u32 step, u32 k) {
     return row < S(gemm).rows && step < work.steps.end - work.steps.begin && k < gemm.k;
   };
   if constexpr (IS_QUANTISED<O> && !IS_REORDERED) {
-    // The first and the last of a row's scales in each step.
-    share_out<S, lesser(STEPS, 4) * 2 * S::COUNT * S::TILE, THREADS>(gemm, work, [&](u32 i) {
+    // A row's scales for each half of a step, unless they lie side by side.
+    constexpr int HALF_STEPS = (S::IS_A ? INC_A : INC_B) == 1 ? 1 : lesser(STEPS, 4) * 2;
+    share_out<S, HALF_STEPS * S::COUNT * S::TILE, THREADS>(gemm, work, [&](u32 i) {
       const u32 row = S::first_row(work) + i % S::TILE;
       const int piece = i / S::TILE % S::COUNT;
       const u32 half = i / (S::TILE * S::COUNT);
@@ -47,38 +55,29 @@ GEMMJIT_INLINE void prefetch_side(const Gemm& gemm, const Work& work, KOfStep k_
     });
   }
   // Neighbouring threads take lines that are near each other in memory.
-  constexpr u32 ALONG = STEPS * IN_STEP;
-  share_out<S, S::COUNT * DOWN * ALONG, THREADS>(gemm, work, [&](u32 i) {
-    const u32 down = S::K_MAJOR ? i / ALONG : i % (S::COUNT * DOWN);
-    const u32 along = S::K_MAJOR ? i % ALONG : i / (S::COUNT * DOWN);
-    const u32 row = S::first_row(work) + down % DOWN * ROWS_APART;
-    const u32 k = k_of(along / IN_STEP) + along % IN_STEP * K_APART;
-    if (is_inside(row, along / IN_STEP, k)) prefetch_to_l2(S(gemm, down / DOWN).at(row, k, work.batch));
+  constexpr u32 DOWN = S::COUNT * All::DOWN;
+  constexpr u32 ALONG = STEPS * All::ALONG;
+  share_out<S, DOWN * ALONG, THREADS>(gemm, work, [&](u32 i) {
+    const u32 down = S::K_MAJOR ? i / ALONG : i % DOWN;
+    const u32 along = S::K_MAJOR ? i % ALONG : i / DOWN;
+    const u32 row = S::first_row(work) + down % All::DOWN * All::ROWS_APART;
+    const u32 k = k_of(along / All::ALONG) + along % All::ALONG * All::K_APART;
+    if (is_inside(row, along / All::ALONG, k)) prefetch_to_l2(S(gemm, down / All::DOWN).at(row, k, work.batch));
   });
 }
 
-// For a block's first THREADS threads. k_of(work, i) is where its i-th step starts. More than some tens of kilobytes
+// For a block's first THREADS threads. More than some hundreds of lines
 // would hold up the kernel before, or the block's own first loads.
-template <int MOST_STEPS, int MOST_BYTES, int THREADS, bool OF_X, bool OF_Y, class KOfStep>
-GEMMJIT_INLINE void prefetch_first_steps(const Arguments& args, KOfStep k_of) {
-  constexpr int BYTES =
-      (X::COUNT * X::TILE * X::BYTES / (X::FOUR_BIT ? 8 : 1) + Y::COUNT * Y::TILE * Y::BYTES) * TILE_K;
-  constexpr int STEPS = lesser(MOST_STEPS, greater(MOST_BYTES / BYTES, 1));
+template <int MOST_STEPS, int MOST_LINES, int THREADS, bool OF_X = true, bool OF_Y = true>
+GEMMJIT_INLINE void prefetch_first_steps(const Arguments& args) {
+  constexpr int STEPS = lesser(MOST_STEPS, greater(MOST_LINES / (CacheLines<X>::COUNT + CacheLines<Y>::COUNT), 1));
   if constexpr (PREFETCHED<X> || PREFETCHED<Y>) {
     const Gemm gemm(args, Gemm::Early{});
     for_each_work<Walk::peek, u32>(gemm, [&](const Work& work) {
-      const auto k_of_own = [&](u32 i) { return k_of(work, i); };
-      if constexpr (OF_X && PREFETCHED<X>) prefetch_side<X, STEPS, THREADS>(gemm, work, k_of_own);
-      if constexpr (OF_Y && PREFETCHED<Y>) prefetch_side<Y, STEPS, THREADS>(gemm, work, k_of_own);
+      if constexpr (OF_X && PREFETCHED<X>) prefetch_side<X, STEPS, THREADS>(gemm, work);
+      if constexpr (OF_Y && PREFETCHED<Y>) prefetch_side<Y, STEPS, THREADS>(gemm, work);
     });
   }
-}
-
-// For the kernels that load into registers.
-template <int MOST_STEPS, int THREADS>
-GEMMJIT_INLINE void prefetch_first_steps(const Arguments& args) {
-  prefetch_first_steps<MOST_STEPS, 20'000, THREADS, true, true>(
-      args, [](const Work& work, u32 i) { return (work.steps.begin + i) * TILE_K; });
 }
 
 }  // namespace gemmjit::kernel

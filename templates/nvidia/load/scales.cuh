@@ -76,15 +76,16 @@ class PartScales {
 
   // Four lanes have the same rows, and take the parts in order. With four parts, each lane goes through its own in
   // another order: this many k are flipped in its count.
-  static GEMMJIT_INLINE u32 flipped_k() { return PARTS == 4 ? threadIdx.x % 4 * 16 : 0; }
+  static GEMMJIT_INLINE u32 flipped_k(u32 lane = threadIdx.x % 4) { return PARTS == 4 ? lane * 16 : 0; }
 
   GEMMJIT_INLINE void start(const Gemm& gemm, const Work& work, int piece, u32 row_in_tile) {
     row_.start(gemm, work, piece, row_in_tile);
+    lane_ = here(threadIdx.x) % 4;
     is_aligned_ = ARE_BYTES && __all_sync(~0U, reinterpret_cast<u64>(row_.scales) % LOADS == 0) != 0;
     fetch(gemm, work, work.steps.begin);
 #pragma unroll
-    for (int ahead = 1; ahead < SCALES_AHEAD; ++ahead)
-      row_.prefetch(gemm, block_of(gemm, work, work.steps.begin + ahead, 0));
+    for (int ahead = PERIOD; ahead < AHEAD; ahead += PERIOD)
+      row_.prefetch(gemm, block_of(gemm, work, work.steps.begin + ahead * WAVES_K, 0));
   }
 
   // Calls take(i, scale, zero) for each that this lane has loaded for a step, and starts on the next step's.
@@ -92,17 +93,23 @@ class PartScales {
   GEMMJIT_INLINE void turn(const Gemm& gemm, const Work& work, u32 step, Take take) {
 #pragma unroll
     for (int i = 0; i < LOADS; ++i) take(i, scale(i), row_.zero_in(loaded_[i].zeros));
-    fetch(gemm, work, step + 1);
-    row_.prefetch(gemm, block_of(gemm, work, step + SCALES_AHEAD, 0));
+    fetch(gemm, work, step + WAVES_K);
+    if ((step - work.steps.begin) % (PERIOD * WAVES_K) == 0)
+      row_.prefetch(gemm, block_of(gemm, work, step + AHEAD * WAVES_K, 0));
   }
 
  private:
+  // Scales that lie side by side need a prefetch only every so many turns.
+  static constexpr int TURN_BYTES = ceil_div(TILE_K * WAVES_K, DEPTH) * sizeof(Type);
+  static constexpr int PERIOD = (S::IS_A ? INC_A : INC_B) == 1 && !Row::WITH_ZEROS ? greater(128 / TURN_BYTES, 1) : 1;
+  static constexpr int AHEAD = ceil_div(SCALES_AHEAD, PERIOD) * PERIOD;
+
   // Whether a part's scales are bytes that lie side by side. If those are aligned they come in one load.
   static constexpr bool ARE_BYTES = S::FOUR_BIT && IS_FP4 && INC_A == 1 && PARTS * LOADS * i64{DEPTH} == TILE_K &&
                                     !ragged<K, TILE_K / PARTS> && LOADS > 1 &&
                                     (LOADS & (LOADS - 1)) == 0 && LOADS <= 16;
 
-  static GEMMJIT_INLINE u32 in_order(int i) { return i ^ flipped_k() / GRANULE; }
+  GEMMJIT_INLINE u32 in_order(int i) const { return i ^ flipped_k(lane_) / GRANULE; }
 
   GEMMJIT_INLINE Type scale(int i) const {
     if constexpr (ARE_BYTES)
@@ -110,9 +117,8 @@ class PartScales {
     return loaded_[i].scale();
   }
 
-  static GEMMJIT_INLINE u32 block_of(const Gemm& gemm, const Work& work, u32 step, u32 i) {
-    const u32 k =
-        lesser(step, work.steps.end - 1) * TILE_K + (threadIdx.x % 4 / (4 / PARTS) * LOADS + i) * GRANULE % TILE_K;
+  GEMMJIT_INLINE u32 block_of(const Gemm& gemm, const Work& work, u32 step, u32 i) const {
+    const u32 k = lesser(step, work.steps.end - 1) * TILE_K + (lane_ / (4 / PARTS) * LOADS + i) * GRANULE % TILE_K;
     if constexpr (!ragged<K, TILE_K>) return k / DEPTH;
     return ARE_BYTES ? lesser<u32>(k / DEPTH, K / DEPTH - LOADS) : Row::block_of(gemm, work, k);
   }
@@ -120,7 +126,8 @@ class PartScales {
   GEMMJIT_INLINE void fetch(const Gemm& gemm, const Work& work, u32 step) {
     if constexpr (ARE_BYTES) {
       const u8* const from = Row::after(row_.scales, block_of(gemm, work, step, 0), 1);
-      if (is_aligned_) return load_if<LOADS>(true, words_, from);
+      load_if<LOADS, true>(is_aligned_, words_, from);
+      if (is_aligned_) return;
 #pragma unroll
       for (int i = 0; i < LOADS; i += 4) {
         // A loop, since predicated instructions would wait for the loads of the aligned case too.
@@ -134,6 +141,7 @@ class PartScales {
   }
 
   Row row_;
+  u32 lane_;  // among the four
   bool is_aligned_;
   u32 words_[ceil_div(LOADS, 4)] = {};
   typename Row::Loaded loaded_[LOADS];

@@ -30,7 +30,7 @@ struct ScaleEntries {
     const u32 lane = thread_here() % 32;  // or every address would be kept in registers
 #pragma unroll
     for (int i = 0; i < LOADS; ++i) {
-      const u32 entry = lesser<u32>(32 * i + lane, COUNT - 1);
+      const u32 entry = lesser<u32>(32 * i + lane, greater(COUNT, 1) - 1);
       const u32 part = entry / greater(IN_PIECE, 1);
       const BlockScales<typename S::Operand> scales(gemm, part % S::COUNT, work.batch);
       const u32 block = scales.block_of(lesser(k + part / S::COUNT * 128, static_cast<u32>(gemm.k) - 1));
@@ -42,7 +42,7 @@ struct ScaleEntries {
   GEMMJIT_INLINE void store(const Stage& stage) const {
 #pragma unroll
     for (int i = 0; i < LOADS; ++i) {
-      const u32 entry = 32 * i + threadIdx.x % 32;
+      const int entry = 32 * i + static_cast<int>(threadIdx.x % 32);
       if (entry < COUNT) store_shared(at(stage, 0, 0, entry), static_cast<f32>(widen(own[i])));
     }
   }

@@ -53,7 +53,7 @@ struct Dequantise {
 
   struct Factors {
     u32 scale, second_scale, minus_zero;
-    bool is_raised = false;  // whether an MXFP4 scale makes up FP4_SHORTFALL too, as one of up to 2 can
+    bool is_raised = false;  // whether the scale comes from `raised`
   };
 
   // A scale in both halves.
@@ -75,6 +75,11 @@ struct Dequantise {
     return NARROW ? narrowed(scale) : bit_cast<u32>(static_cast<f32>(widen(scale)));
   }
 
+  // For an e8m0 of at most 1 beside bf16: one that makes up FP4_SHORTFALL too.
+  static GEMMJIT_INLINE u32 raised(ScaleType scale) {
+    return (bit_cast<Unsigned<sizeof scale>>(scale) + FP4_SHORTFALL) * twice(0x80);
+  }
+
   // Of one zero point in each half.
   static GEMMJIT_INLINE constexpr u32 negated(u32 zeros) { return zeros + (BASE | twice(0x8000)); }
 
@@ -93,17 +98,14 @@ struct Dequantise {
 
   // Of the two codes in a word's byte. That takes fewer instructions, if all four are wanted.
   static GEMMJIT_INLINE u32 values_in(u32 word, int byte, const Factors& factors) {
-    const u32 odd = word >> 4 & 0x0f0f0f0f;
     const u32 both = byte * 0x101 + 0x400;
     if constexpr (IS_FP4) {
-      u32 codes = word & 0x0f0f0f0f;
-      asm("prmt.b32 %0, %0, %1, %2;"
-          : "+r"(codes)
-          : "r"(odd), "r"(both | 0x8080));  // with zeros for the sign of a byte
-      if constexpr (same<Half, f16>) return values<1>(codes, factors);
-      // One multiplication makes two copies of a code, which do not meet: one for its sign, and one for the rest.
-      return scaled(whole(codes * ((1 << 12) + (1 << PLACE))) & twice(0x8000 | 7 << PLACE), factors);
+      // Each half gets a byte that starts with its code, and above that copies of the code's sign.
+      u32 codes = word << 4;
+      asm("prmt.b32 %0, %0, %1, %2;" : "+r"(codes) : "r"(word), "r"(both * 0x11 | 0x8080));
+      return scaled(whole(codes << (PLACE - 4)) & twice(0x8000 | 7 << PLACE), factors);
     } else {
+      const u32 odd = word >> 4 & 0x0f0f0f0f;
       const int spare = byte < 3 ? 3 : 0;  // the byte that gives way to BASE's upper one
       const u32 even = masked_or(word, 0x0f0f0f0f & ~(255U << 8 * spare), BASE >> 24 << 8 * spare);
       return scaled(__byte_perm(even, odd, both | spare * 0x1010), factors);

@@ -32,25 +32,28 @@ class WordWidener {
 #pragma unroll
     for (int h = 0; h < 2; ++h) {
       scales_[h].turn(gemm, work, step, [&](int i, typename To::ScaleType scale, u32 zero) {
-        factors_[h][i] = {To::factor(scale), To::factor(scale), To::negated(twice(zero))};
+        loaded_[h][i] = scale;
+        factors_[h][i].minus_zero = To::negated(twice(zero));
       });
     }
   }
 
-  // Of this lane's scales, which are positive or NaN, as a pair of bf16.
-  GEMMJIT_INLINE u32 greatest_scale() const {
-    u32 greatest = 0;
+  // The bits that any of this lane's MXFP4 scales has.
+  GEMMJIT_INLINE u32 scale_bits() const {
+    u32 bits = 0;
 #pragma unroll
-    for (int i = 0; i < 2 * Scales::LOADS; ++i) greatest = greater(greatest, factors_[i % 2][i / 2].scale);
-    return greatest;
+    for (int i = 0; i < 2 * Scales::LOADS; ++i) bits |= loaded_[i % 2][i / 2].bits;
+    return bits;
   }
 
-  GEMMJIT_INLINE void raise_scales() {
+  template <bool RAISED>
+  GEMMJIT_INLINE void make_factors() {
 #pragma unroll
     for (int i = 0; i < 2 * Scales::LOADS; ++i) {
       typename To::Factors& factors = factors_[i % 2][i / 2];
-      factors.scale = multiply_add_pairs<bf16>(factors.scale, powers_of_two<bf16>(To::FP4_SHORTFALL));
-      factors.is_raised = true;
+      factors.scale = factors.second_scale =
+          RAISED ? To::raised(loaded_[i % 2][i / 2]) : To::factor(loaded_[i % 2][i / 2]);
+      factors.is_raised = RAISED;
     }
   }
 
@@ -73,6 +76,7 @@ class WordWidener {
  private:
   u32 places_[8];  // of its words in a tile
   Scales scales_[2];
+  typename To::ScaleType loaded_[2][Scales::LOADS];
   typename To::Factors factors_[2][Scales::LOADS];
   Packet<u32, 2> words_[2];
 };
@@ -105,21 +109,21 @@ class FewTokens {
   GEMMJIT_INLINE void multiply(Sums& sums, const Stage& stage, u32 step) {
     if constexpr (FORMAT == WeightFormat::mxfp4 && same<TypeB, bf16>) {
       // Real weights have small scales, which save a multiplication for each pair and give the same values.
-      u32 greatest = 0;
+      u32 bits = 0;
 #pragma unroll
-      for (const auto& widener : wideners_) greatest = greater(greatest, widener.greatest_scale());
-      if (__all_sync(~0U, greatest <= powers_of_two<bf16>(1)) != 0) {
-#pragma unroll
-        for (auto& widener : wideners_) widener.raise_scales();
-        return widen_and_multiply<EIGHTS>(sums, stage, step);
-      }
+      for (const auto& widener : wideners_) bits |= widener.scale_bits();
+      if (__all_sync(~0U, bits < 128) != 0) return widen_and_multiply<EIGHTS, true>(sums, stage, step);
     }
-    widen_and_multiply<EIGHTS>(sums, stage, step);
+    widen_and_multiply<EIGHTS, false>(sums, stage, step);
   }
 
  private:
-  template <int EIGHTS>
+  template <int EIGHTS, bool RAISED>
   GEMMJIT_INLINE void widen_and_multiply(Sums& sums, const Stage& stage, u32 step) {
+    if constexpr (!IN_ORDER) {
+#pragma unroll
+      for (auto& widener : wideners_) widener.template make_factors<RAISED>();
+    }
 #pragma unroll
     for (int k = 0; k < TILE_K; k += 32) {
       Packet<u32, 4> y[EIGHTS];

@@ -53,6 +53,37 @@ GEMMJIT_INLINE void gather_share(Range<u32> share, u32 blocks, int piece) {
   }
 }
 
+// Where the epilogue reads memory, a thread's runs are finished together if they can be, so that it waits only once.
+template <int THREADS>
+GEMMJIT_INLINE void deliver_share(const Gemm& gemm, const Work& work, Range<u32> share) {
+  constexpr bool READS = operand::bias::SPAN != Span::none || !same<Inputs, List<>>;
+  constexpr u32 PARTS = SPLIT_K == OPEN ? 2 : SPLIT_K;
+  constexpr int AT_ONCE =
+      READS && THREADS % RUNS_DOWN == 0 && PACKET >= RUN ? lesser<int>(RUNS_DOWN * TILE_N / (PARTS * THREADS), 4) : 0;
+  const auto total = [](Runs<RUN>& totals, u32 run) {
+#pragma unroll
+    for (int piece = 0; piece < PIECES; ++piece) totals[piece] = load_shared<Run>(run_at(run, piece));
+  };
+  u32 run = share.begin + threadIdx.x;
+  if constexpr (AT_ONCE > 1) {
+    const u32 row = work.row + run % RUNS_DOWN * RUN;
+#pragma unroll 1
+    for (; run + (AT_ONCE - 1) * THREADS < share.end && row + RUN <= gemm.m; run += AT_ONCE * THREADS) {
+      Runs<RUN> totals[AT_ONCE];
+#pragma unroll
+      for (int j = 0; j < AT_ONCE; ++j) total(totals[j], run + j * THREADS);
+      const auto sum = [&](int piece, int j, int i) { return totals[j][piece].at[i]; };
+      finish_packets<RUN, AT_ONCE>(gemm, sum, row, work.column + run / RUNS_DOWN, work.batch, THREADS / RUNS_DOWN);
+    }
+  }
+#pragma unroll 1
+  for (; run < share.end; run += THREADS) {
+    Runs<RUN> totals;
+    total(totals, run);
+    deliver(gemm, work, totals, run % RUNS_DOWN * RUN, run / RUNS_DOWN);
+  }
+}
+
 // Adds up the layers, and the blocks of a cluster that splits K, and delivers the result. Called by the first THREADS
 // threads, each after it has written its sums; any others have exited.
 template <int THREADS, int LAYERS>
@@ -84,13 +115,7 @@ GEMMJIT_INLINE void deliver_shared_sums(const Gemm& gemm, const Work& work) {
 #pragma unroll 1
     for (int piece = 0; piece < PIECES; ++piece) gather_share<THREADS>(share, blocks, piece);
     signal_cluster();
-#pragma unroll 1
-    for (u32 run = share.begin + threadIdx.x; run < share.end; run += THREADS) {
-      Runs<RUN> totals;
-#pragma unroll
-      for (int piece = 0; piece < PIECES; ++piece) totals[piece] = load_shared<Run>(run_at(run, piece));
-      deliver(gemm, work, totals, run % RUNS_DOWN * RUN, run / RUNS_DOWN);
-    }
+    deliver_share<THREADS>(gemm, work, share);
     __syncwarp();
     wait_for_cluster();  // no block may leave while another reads its memory
   }

@@ -16,8 +16,9 @@ class TileStore {
   GEMMJIT_INLINE TileStore(const Consumer& consumer, const Maps& maps)
       : consumer_(consumer), by_tma_(consumer, maps), by_columns_(consumer), by_threads_(consumer) {}
 
-  // While the tile is multiplied, brings into the L2 cache what the threads are to fetch.
-  GEMMJIT_INLINE void prefetch(const Work& work) const {
+  // While the tile is multiplied, brings what the threads are to fetch into their registers, or the L2 cache.
+  GEMMJIT_INLINE void prefetch(const Work& work) {
+    by_tma_.load_vectors(work);
     if (TO_SCRATCH || work.split != 0 || (WAVES_K > 1 && consumer_.warpgroup >= CONSUMERS)) return;
     prefetch_each(work, List<operand::bias, operand::scale_a, operand::scale_b>{}, GATE == Gate::none);
     prefetch_each(work, Inputs{}, true);
@@ -67,7 +68,8 @@ class TileStore {
 
   template <class O>
   GEMMJIT_INLINE void prefetch_one([[maybe_unused]] const Work& work) const {
-    if constexpr (O::SPAN > Span::scalar && O::SPAN != Span::own && !(O::SPAN == Span::matrix && ALWAYS_FINISHES)) {
+    if constexpr (O::SPAN > Span::scalar && O::SPAN != Span::own && !HeldVectors::HAVE<O> &&
+                  !(O::SPAN == Span::matrix && ALWAYS_FINISHES)) {
       if (O::SPAN == Span::matrix && finishes()) return;
       constexpr u32 LINE = 128 / sizeof(typename O::Type);
       constexpr u32 DOWN = O::SPAN == Span::column ? 1 : ceil_div(TILE_M / NEIGHBOURS, LINE);

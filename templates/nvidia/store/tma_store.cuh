@@ -6,6 +6,7 @@
 
 #include "common/epilogue.cuh"
 #include "nvidia/load/staged_inputs.cuh"
+#include "nvidia/store/held_vectors.cuh"
 
 namespace gemmjit::kernel {
 
@@ -30,6 +31,8 @@ class TmaStoreOf<List<O...>> {
 
   struct Place : SlabPlace<2> {
     static constexpr bool MAY_READ_C = StagedInputs::BRING_C;
+    template <class One>
+    static constexpr bool HOLDS = HeldVectors::HAVE<One>;
     TmaStoreOf& owner;
     Stage& stage;
     StagedInputs& inputs;
@@ -40,8 +43,12 @@ class TmaStoreOf<List<O...>> {
 
     template <class One, int COUNT>
     GEMMJIT_INLINE void load(Acc (&values)[COUNT]) const {
-      if (TEAMS == 1 && StagedInputs::COMES_FIRST<One>) inputs.take(consumer, stage, chunk, slot());
-      inputs.template get<One>(slot(), values);
+      if constexpr (HOLDS<One>) {
+        owner.vectors_.HeldVector<One>::get(slab, first, values);
+      } else {
+        if (TEAMS == 1 && StagedInputs::COMES_FIRST<One>) inputs.take(consumer, stage, chunk, slot());
+        inputs.template get<One>(slot(), values);
+      }
     }
 
     template <class One, int COUNT>
@@ -63,6 +70,8 @@ class TmaStoreOf<List<O...>> {
 
  public:
   GEMMJIT_INLINE TmaStoreOf(const Consumer& consumer, const Maps& maps) : consumer_(consumer), maps_(maps) {}
+
+  GEMMJIT_INLINE void load_vectors(const Work& work) { vectors_.load(consumer_, work); }
 
   GEMMJIT_INLINE void store(const Sums& sums, const Work& work, Stage& stage) {
     flush();
@@ -173,6 +182,7 @@ class TmaStoreOf<List<O...>> {
 
   Consumer consumer_;
   const Maps& maps_;
+  HeldVectors vectors_;
   Work work_{};
   u32 end_ = 0;  // of its columns
   Pair<TypeD> held_[greater(HELD_CHUNKS, 1)][PAIRS];

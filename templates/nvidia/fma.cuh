@@ -80,7 +80,6 @@ GEMMJIT_INLINE void multiply_ahead(Sums& sums, Stage& stage, u32 consumer, u32 s
       y[part] = load_two<Y, T>(of_y, row, part % IN_ROUND * 8, k);
     }
   };
-  const u32 lane = kept_lane();
   if (steps == 0) return;
   wait_barrier(stage.loaded(), stage.phase);
 #pragma unroll
@@ -99,7 +98,7 @@ GEMMJIT_INLINE void multiply_ahead(Sums& sums, Stage& stage, u32 consumer, u32 s
       fetch((part + AHEAD) % PARTS);
       if (part == 0) {
         __syncwarp();  // apart from the condition, which then takes no branch
-        if (previous.index != stage.index) previous.release(lane);
+        if (previous.index != stage.index) previous.release();
       }
 #pragma unroll
       for (int i = 0; i < SLABS * PARTS_OF<T>; ++i) {

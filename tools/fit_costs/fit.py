@@ -51,14 +51,18 @@ Timings = dict[str, dict[str, float]]  # microseconds, by problem and plan
 
 
 def add_timings(path: Path) -> None:
-    runs: dict[str, str] = {}
+    """Where plans were also timed with a kernel between calls, that decides half of how they compare."""
+    runs: dict[str, list[tuple[str, float, float]]] = {}
     for row in json.loads(path.read_text()):
         spills = row["local_bytes"] and not row["plan"].startswith(("bf16x3", "tf32"))  # for long sums
         if row["us"] and not spills and not row["beta"] and not row["plan"].startswith("portable"):
             problem = re.sub(r" (alpha|beta)=\S+", "", row["problem"])
-            runs[problem] = runs.get(problem, "") + f" {row['us']:.4g} {row['plan']}\n"
+            slowing = math.sqrt((row["between_us"] or row["us"]) / row["us"])
+            runs.setdefault(problem, []).append((row["plan"], row["us"], slowing))
     with TIMINGS.open("a") as file:
-        file.writelines(f"{problem}\n{lines}" for problem, lines in runs.items())
+        for problem, run in runs.items():
+            usual = geometric_mean(slowing for _, _, slowing in run)
+            file.writelines([f"{problem}\n", *(f" {us * slowing / usual:.4g} {plan}\n" for plan, us, slowing in run)])
 
 
 def read_timings() -> Timings:

@@ -16,12 +16,14 @@ Needs needs(const Problem& p, const Plan& plan) {
 // With each count of consumers that suits the tile.
 void add_tile(std::vector<Plan>& plans, const Problem& p, const Target& target, int swap, int x, int y) {
   const auto add = [&](int consumers) {
-    const Plan plan = oriented(swap, x, y, depth(p), 1, consumers);
-    add_pipeline_plans(plans, p, target, plan, needs(p, plan));
+    for (int deep = 1; deep <= (part_of(p.a.type) == Type::f64 && p.k >= 256 ? 2 : 1); ++deep) {
+      const Plan plan = oriented(swap, x, y, deep * depth(p), 1, consumers);
+      add_pipeline_plans(plans, p, target, plan, needs(p, plan));
+    }
   };
   if (p.a.type == Type::c64 && x * y >= 8192 && (swap != 0 || x > 64)) return;  // these would spill
-  add(2);
-  if (y == 96 && x > 64) add(3);
+  if (p.a.type != Type::c64 || y > 16) add(2);
+  if (y == 96 && (x > 64 || p.a.type == Type::c64)) add(3);
   if (p.a.type == Type::c64 && x * y > 2048) return;  // two such blocks would leave their loaders too few registers
   if (y <= 64 || (x == 128 && part_of(p.a.type) == Type::f32)) add(1);
 }
@@ -46,8 +48,7 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
 std::string_view refusal(const Problem& p, const Target& target, const Plan& plan) {
   if (!takes(p)) return "fma takes f32, f64 and the complex types";
   if (const auto reason = hopper_refusal(p, target, plan); !reason.empty()) return reason;
-  if (plan.tile_k != depth(p) &&
-      (part_of(p.a.type) != Type::f64 || (plan.tile_k != 2 * depth(p) && plan.tile_k != 4 * depth(p))))
+  if (plan.tile_k != depth(p) && (part_of(p.a.type) != Type::f64 || plan.tile_k != 2 * depth(p)))
     return "a stage is 128 bytes deep, or 256 in double precision";
   const Side y = side_y(p, plan);
   const int line = y.tile / y.pieces / y.waves * y.bytes;

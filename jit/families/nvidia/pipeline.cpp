@@ -54,6 +54,8 @@ TensorMap operand_map(const Problem& p, const Plan& plan, const Needs& needs, Ro
   const bool interleaves = side.pieces > 1 && p.gate == Gate::interleaved;
   TensorMap map = map_of(p[role].exists() ? role : Role::a, side.bytes, extent, interleaves ? 2 * pitch : pitch,
                          side.operand.stride * side.bytes, p.batch, layout, lines);
+  // Many blocks that miss on the same line wait longer than one does.
+  if (side.rows_in_element > 1 && layout.span < 128) map.l2_promotion = 2 * layout.span;
   if (!p[role].exists()) map.offset = interleaves ? pitch : rows * (side.k_major ? pitch : side.bytes);
   return map;
 }

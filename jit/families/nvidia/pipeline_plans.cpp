@@ -103,7 +103,7 @@ void add_straddling(std::vector<Plan>& plans, const Problem& p, const Needs& nee
 bool may_play_ping_pong(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {
   const int team = plan.waves_m * plan.waves_n * plan.waves_k;
   const bool may_gain = p.ragged != Ragged::none ? team == 1 && p.gather == Gather::none
-                                                 : p.epilogue && team <= 2 && plan.tile_m * plan.tile_n >= 128 * 128;
+                                                 : p.epilogue && team <= 2 && std::min(plan.tile_m, plan.tile_n) >= 128;
   return may_gain && needs.holds_chunks && plan.split_k == 1 && tile_count(p, plan) > target.units;
 }
 

@@ -26,7 +26,9 @@ template <class S>
 struct CacheLines {
   static constexpr int LENGTH = 128 / S::BYTES;
   static constexpr int ROWS_APART = ROWS_IN_ELEMENT<typename S::Operand> * (S::K_MAJOR ? 1 : LENGTH);
-  static constexpr int K_APART = K_IN_ELEMENT<typename S::Operand> * (S::K_MAJOR ? LENGTH : 1);
+  // AWQ's tiles are narrower than a line. Those that share one take turns along k.
+  static constexpr int TILES = S::FOUR_BIT ? greater(ROWS_APART / S::TILE, 1) : 1;
+  static constexpr int K_APART = K_IN_ELEMENT<typename S::Operand> * (S::K_MAJOR ? LENGTH : TILES);
   static constexpr int DOWN = ceil_div(S::TILE, ROWS_APART), ALONG = ceil_div(TILE_K, K_APART);
   static constexpr int COUNT = S::COUNT * DOWN * ALONG;
 };
@@ -49,7 +51,9 @@ GEMMJIT_INLINE void prefetch_side(const Gemm& gemm, const Work& work) {
       const u32 k = k_of(half / 2) + half % 2 * (TILE_K / 2);
       if (!is_inside(row, half / 2, k)) return;
       const BlockScales<O> scales(gemm, piece, work.batch);
-      prefetch_to_l2(scales.of_row(row) + scales.block_of(k) * scales.inc(gemm));
+      const auto* scale = scales.of_row(row) + scales.block_of(k) * scales.inc(gemm);
+      if (!asks_for_line<typename BlockScales<O>::Operand>(gemm, scale, i % S::TILE)) return;
+      prefetch_to_l2(scale);
       if constexpr (S::FOUR_BIT && HAS_ZEROS)
         prefetch_to_l2(Weights(gemm, piece, work.batch).zeros_of(row) + scales.block_of(k) * gemm.args.shape.inc_zeros);
     });
@@ -61,7 +65,7 @@ GEMMJIT_INLINE void prefetch_side(const Gemm& gemm, const Work& work) {
     const u32 down = S::K_MAJOR ? i / ALONG : i % DOWN;
     const u32 along = S::K_MAJOR ? i % ALONG : i / DOWN;
     const u32 row = S::first_row(work) + down % All::DOWN * All::ROWS_APART;
-    const u32 k = k_of(along / All::ALONG) + along % All::ALONG * All::K_APART;
+    const u32 k = k_of(along / All::ALONG) + along % All::ALONG * All::K_APART + row / S::TILE % All::TILES;
     if (is_inside(row, along / All::ALONG, k)) prefetch_to_l2(S(gemm, down / All::DOWN).at(row, k, work.batch));
   });
 }

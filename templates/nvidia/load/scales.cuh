@@ -81,11 +81,12 @@ class PartScales {
   GEMMJIT_INLINE void start(const Gemm& gemm, const Work& work, int piece, u32 row_in_tile) {
     row_.start(gemm, work, piece, row_in_tile);
     lane_ = here(threadIdx.x) % 4;
+    asks_ = asks_for_line<typename Row::Scales::Operand>(gemm, row_.scales, row_in_tile);
     is_aligned_ = ARE_BYTES && __all_sync(~0U, reinterpret_cast<u64>(row_.scales) % LOADS == 0) != 0;
     fetch(gemm, work, work.steps.begin);
 #pragma unroll
     for (int ahead = PERIOD; ahead < AHEAD; ahead += PERIOD)
-      row_.prefetch(gemm, block_of(gemm, work, work.steps.begin + ahead * WAVES_K, 0));
+      if (asks_) row_.prefetch(gemm, block_of(gemm, work, work.steps.begin + ahead * WAVES_K, 0));
   }
 
   // Calls take(i, scale, zero) for each that this lane has loaded for a step, and starts on the next step's.
@@ -94,7 +95,7 @@ class PartScales {
 #pragma unroll
     for (int i = 0; i < LOADS; ++i) take(i, scale(i), row_.zero_in(loaded_[i].zeros));
     fetch(gemm, work, step + WAVES_K);
-    if ((step - work.steps.begin) % (PERIOD * WAVES_K) == 0)
+    if (asks_ && (step - work.steps.begin) % (PERIOD * WAVES_K) == 0)
       row_.prefetch(gemm, block_of(gemm, work, step + AHEAD * WAVES_K, 0));
   }
 
@@ -142,7 +143,7 @@ class PartScales {
 
   Row row_;
   u32 lane_;  // among the four
-  bool is_aligned_;
+  bool is_aligned_, asks_;
   u32 words_[ceil_div(LOADS, 4)] = {};
   typename Row::Loaded loaded_[LOADS];
 };

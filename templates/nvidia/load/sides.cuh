@@ -56,6 +56,14 @@ struct Side {
   }
 };
 
+// Whether a row of a tile is the one to prefetch the line that has its scale. A second prefetch of a line that is on
+// its way is slow.
+template <class O>
+GEMMJIT_INLINE bool asks_for_line(const Gemm& gemm, const typename O::Type* scale, u32 row_in_tile) {
+  return row_in_tile % 64 == 0 ||
+         static_cast<i64>(reinterpret_cast<u64>(scale) % 128 / sizeof *scale) < O::ld(gemm.args);
+}
+
 using SideA = Side<operand::a>;
 using SideB = Side<operand::b>;
 using X = Choose<SWAP == 0, SideA, SideB>;

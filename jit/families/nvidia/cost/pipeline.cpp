@@ -27,8 +27,8 @@ double used_width(const Problem& p, const Plan& plan) {
 }
 
 // An operand's tile comes in panels, each a stack of lines of up to 128 bytes. Counts are means over the steps.
-void add_loads(Step& step, const Problem& p, const Plan& plan, const Needs& needs, const Block& block,
-               const Side& side) {
+void add_loads(Step& step, const Problem& p, const Plan& plan, const Needs& needs, const Block& block, const Side& side,
+               bool is_one_wave) {
   const Swizzled layout = staged(p, plan, side);
   struct Axis {
     int64_t size, tile, tiles;
@@ -44,15 +44,19 @@ void add_loads(Step& step, const Problem& p, const Plan& plan, const Needs& need
   const int64_t length = std::min<int64_t>(layout.span, along.size * side.bytes);
   const int64_t pitch =
       ((side.packed ? cache_line : side.operand.ld) | (along.size > along.tile ? along.tile : 0)) * side.bytes;
-  step.l2 += lines * (requests(length, pitch) * cost::l2_request + (pitch % sector != 0 ? cost::l2_skewed_line : 0));
+  const double awkward =
+      (touched(cache_line, length, pitch) - 1) * cost::l2_straddle + (pitch % sector != 0 ? cost::l2_skewed_line : 0);
+  step.l2 += lines * (requests(length, pitch) * cost::l2_request + awkward) * (side.is_a ? cost::l2_for_a : 1);
   const double thread_bytes = lines * layout.span / warpgroup;
   if (by_tma(side)) {
     const bool ends_in_line = ((along.size - 1) % along.tile + 1) * side.bytes % layout.span != 0;
     const double cut = ends_in_line ? lines / layout.panels / real(along.tiles) : 0;
-    const double beyond =
-        plan.grain != 0 ? 0
-                        : std::max(0.0, requested_lines(p, plan, needs, side) * layout.panels * side.pieces - lines);
-    step.tma += lines * requests(length, pitch) * cost::tma_request + (cut + beyond) * cost::tma_fill;
+    const int boxes = layout.panels * side.pieces;
+    const int64_t in_last = round_up(across.size, requested_lines(p, plan, needs, side)) - across.size;
+    const double share =
+        std::lerp(1 / real(across.tiles), 1, is_one_wave && staged_k_major(p, side) ? cost::edge_tile : 0);
+    const double empty = plan.grain != 0 ? 0 : share * real(in_last * boxes);
+    step.tma += boxes * cost::tma_box + lines * cost::tma_line + cut * cost::tma_fill + empty * cost::tma_empty;
   } else if (side.operand.align >= 4) {
     step.loader +=
         thread_bytes / side.operand.align * cost::async_copy + (side.gathered && !side.k_major ? cost::l2_latency : 0);
@@ -65,33 +69,53 @@ void add_loads(Step& step, const Problem& p, const Plan& plan, const Needs& need
   }
 }
 
+// How often a tile's results are stored: a slab's last chunk may overlap the one before.
+double times_stored(const Problem& p, const Plan& plan, const Block& block) {
+  return block.chunk_y == 0
+             ? 1
+             : 64.0 * block.chunk_y * block.chunks * block.consumers * pieces_of(p) / (plan.tile_m * plan.tile_n);
+}
+
+// Those of a tile's results that the consumers have to see off before they go on.
+double unheld_bytes(const Problem& p, const Block& block) {
+  const double sends = block.chunks * epilogue_work(p).stores * pieces_of(p);
+  return std::max(0.0, sends - block.chunk_buffers - block.held_chunks) * block.chunk_y * 64 * size_of(p.d.type) *
+         block.consumers;
+}
+
 // The consumers' work to finish and store one tile. Where TMA cannot take the results, threads handle each sum again
 // after it has passed through shared memory, and once more for each store.
 double store_cycles(const Problem& p, const Plan& plan, const Block& block) {
   if (sums_meet(plan)) return 0;
   const int width = to_scratch(plan) ? 4 : std::min(4, store_width(p));
-  const double handlings = block.chunk_y != 0 || block.by_columns ? 1 : 2 + 1.0 / width;
-  const double element = cost::store_element * (block.consumers == 1 ? cost::lone_consumer : 1);
+  const double handlings = block.chunk_y != 0 || block.by_columns ? times_stored(p, plan, block) : 2 + 1.0 / width;
+  const double pace = block.consumers == 1 ? cost::lone_consumer : 1;
   const EpilogueWork work = to_scratch(plan) && p.epilogue ? EpilogueWork{.stores = 1} : epilogue_work(p);
   // Inputs that are not staged keep a consumer waiting for each chunk.
   const double inputs = work.read_bytes > 0 && block.staged_chunks == 0 ? cost::memory_latency / 32 : 0;
-  return (handlings * element * work.stores + work.instructions + inputs) * plan.tile_m * plan.tile_n / warpgroup;
+  return (pace * (handlings * cost::store_element * work.stores + work.instructions) + inputs) * plan.tile_m *
+         plan.tile_n / warpgroup;
 }
 
 Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs, Step step) {
   const Block block = block_of(p, plan, needs);
-  for (const Side& side : {side_a(p, plan), side_b(p, plan)}) add_loads(step, p, plan, needs, block, side);
   const double store = store_cycles(p, plan, block) * used_width(p, plan);
   const int stored_rows = block.by_columns || sums_meet(plan) ? plan.tile_m : 64;
-  const double memory = memory_cycles(p, target, plan, plan.tile_k, stored_rows);
+  const double memory = memory_cycles(p, target, plan, plan.tile_k, stored_rows,
+                                      1 + cost::stored_again * (times_stored(p, plan, block) - 1));
   const int units = usable_units(target, plan, block.resident);
   const int64_t tiles = tile_count(p, plan) * plan.split_k;
   const int64_t waves = ceil_div(tiles, units);
+  for (const Side& side : {side_a(p, plan), side_b(p, plan)}) add_loads(step, p, plan, needs, block, side, waves == 1);
   const double steps = real(step_count(p, plan));
   const bool two_tiles = block.resident == 2 && waves > 1;  // so that a unit goes on with one while the other waits
   const double inputs = epilogue_work(p).read_bytes * plan.tile_m * plan.tile_n / sector * cost::l2_request;
 
-  const double math = cost::math_share * overlapped(step.math, step.shared) + cost::issue_share * step.issue;
+  const bool queues = waves > 1 && block.resident == 1 && plan.ping_pong == 0 && needs.holds_chunks;
+  const double queued = queues ? cost::store_queue * unheld_bytes(p, block) : 0;
+  step.shared += cost::stage_write * block.stage_bytes / 128;
+  const double math = cost::math_share * overlapped(step.math, step.shared) + cost::issue_share * step.issue +
+                      (block.consumers * block.resident == 1 ? cost::lone_step : 0);
   const double unit = overlapped(math, step.issue, step.tma);
   // A consumer that has other instructions to issue waits for its own multiplies.
   const double consumer =
@@ -110,14 +134,22 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
     const double l2 = step.l2 * real(working) / target.units;
     const double moving = memory * real(working) / real(tiles);
     // What a step fetches holds up its multiplies, and draws the power that they need. None beats the card's rate.
-    const double multiplying = steps * std::max(step.math, (unit + l2) * lockstep);
-    const double busy = with_store(multiplying + inputs, two_tiles ? 0 : cost::tile_turn) + cost::memory_share * moving;
+    const double spared = cost::idle_power * (1 - real(working) / target.units);
+    const double multiplying = steps * std::max(step.math, (unit * (1 - spared) + l2) * lockstep);
+    const double busy =
+        with_store(multiplying + inputs + queued, two_tiles ? 0 : cost::tile_turn) + cost::memory_share * moving;
     const double chain = alone * lockstep / (two_tiles ? cost::two_tiles : 1) + cost::pipeline_queueing * moving;
     return overlapped(busy, moving, chain);
   };
-  double cycles = real(waves - 1) * wave(units) + wave(tiles - (waves - 1) * units);
+  const int64_t last = tiles - (waves - 1) * units;
+  double cycles = real(waves - 1) * wave(units) + wave(last);
+  cycles += cost::last_wave * memory / real(waves) * (1 - real(last) / target.units);
+  if (plan.mma_m != 0) cycles *= 1 + cost::deep_queue * std::max(0.0, 2.0 * block.shared_bytes / most_shared_bytes - 1);
+  if (plan.in_cluster != 0 && plan.swap != 0) cycles += cost::swapped_sum * plan.tile_m * plan.tile_n;
+  if (p.epilogue && plan.swap == 0) cycles += cost::unswapped * store * real(waves);
   // Nothing hides the first step, or the last tile's way out.
-  cycles += cost::pipeline_start + std::max(consumer, unit) + step.converter + store;
+  cycles += cost::pipeline_start + cost::warpgroup_start * block.threads / warpgroup + std::max(consumer, unit) +
+            step.converter + store;
   if (plan.ping_pong != 0) cycles += store;
   if (block.resident == 1 || waves > 1) cycles += cost::late_start;
   if (plan.copy != 0) cycles += cost::copy_start;
@@ -126,7 +158,6 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
     const double meeting = cost::layer_sum * plan.waves_k * plan.tile_m * plan.tile_n;
     cycles += real(waves - 1) * (cost::pipeline_start + cost::launch) + real(waves) * meeting;
   }
-  if (has_block_scales(p) && block.resident == 1) cycles += cost::widening_start;
   const double compute = real(waves) * (steps * unit + store);
   return whole_call(p, target, plan, {cycles, compute, memory, block.resident, block.consumers * warpgroup});
 }
@@ -190,12 +221,14 @@ Estimate fma_estimate(const Problem& p, const Target& target, const Plan& plan, 
     return side.tile / lanes / side.waves * plan.tile_k * parts_of(p) / (side.k_major ? 4 : 2);
   };
   const Side x = side_x(p, plan);
-  const double loading = consumers * (loads(x, 32) + loads(side_y(p, plan), 4)) * cost::shared_load;
-  const double parting = p.a.type == Type::c64 ? x.tile / 64.0 / x.waves * cost::complex_slab : 0;
+  const double loading =
+      consumers * (loads(x, 32) * (p.a.type == Type::c64 ? 4 : 1) + loads(side_y(p, plan), 4)) * cost::shared_load;
+  const double pace = consumers * block_of(p, plan, needs).resident == 1 ? cost::lone_f64 : 1;
   // f64 goes to the tensor cores, at a sixteenth of their 16-bit rate. FMA shares the schedulers with the loads.
-  const Step step = part_of(p.a.type) == Type::f64
-                        ? Step{.math = flops(p, plan) * 16 / target.card->matrix_flops + parting, .shared = loading}
-                        : Step{.math = flops(p, plan) / target.card->fma_flops, .issue = loading};
+  const Step step =
+      part_of(p.a.type) == Type::f64
+          ? Step{.math = pace * flops(p, plan) * 16 / target.card->matrix_flops + cost::f64_step, .shared = loading}
+          : Step{.math = flops(p, plan) / target.card->fma_flops, .issue = loading};
   return pipeline_estimate(p, target, plan, needs, step);
 }
 

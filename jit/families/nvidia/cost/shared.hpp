@@ -77,7 +77,8 @@ inline double widening(const Problem& p) {
 }
 
 // Moving every operand once, for a kernel that reads `depth` k of a row, and writes `rows` of a column, at a time.
-inline double memory_cycles(const Problem& p, const Target& target, const Plan& plan, int depth, int rows) {
+inline double memory_cycles(const Problem& p, const Target& target, const Plan& plan, int depth, int rows,
+                            double stores = 1) {
   // Bytes moved for each that is wanted, where a line of `length` elements is taken in runs.
   const auto moved = [](const Operand& operand, int64_t run, int64_t length) {
     const int64_t bytes = run * size_of(operand.type);
@@ -85,7 +86,7 @@ inline double memory_cycles(const Problem& p, const Target& target, const Plan& 
     return run >= length ? 1 : 1 + cost::cut_burst * (bursts * burst / real(bytes) - 1);
   };
   const EpilogueWork epilogue = epilogue_work(p);
-  double element = (epilogue.read_bytes + epilogue.written_bytes) * moved(p.d, plan.tile_m, p.m);
+  double element = (epilogue.read_bytes + stores * epilogue.written_bytes) * moved(p.d, plan.tile_m, p.m);
   // Columns of D that are whole and lie end to end leave no part of a sector to another store.
   if ((rows < p.m || p.d.ld != p.m) && !to_scratch(plan) && (p.d.ld | plan.tile_m) * size_of(p.d.type) % sector != 0)
     element += cost::cut_sector / real(std::min<int64_t>(rows, p.m));
@@ -94,8 +95,11 @@ inline double memory_cycles(const Problem& p, const Target& target, const Plan& 
     const double once = side.k_major
                             ? moved(side.operand, depth / side.k_in_element, p.k / side.k_in_element)
                             : moved(side.operand, side.tile / side.rows_in_element, side.rows / side.rows_in_element);
+    const double runs =
+        side.k_major && depth < p.k ? cache_line / std::max(depth * side.bytes_per_value(), real(sector)) : 0;
     const double reads = real(ceil_div(readers(p, plan, side), side.sharers));
-    bytes += bytes_read(p, side.is_a ? Role::a : Role::b) * (once + cost::reread * (1 - 1 / reads));
+    bytes +=
+        bytes_read(p, side.is_a ? Role::a : Role::b) * (once + cost::reread * (1 - 1 / reads) + cost::short_run * runs);
   }
   return bytes / target.bytes_per_us() * target.card->megahertz;
 }
@@ -116,23 +120,24 @@ struct MainKernel {
 // Adds launching, packing, and adding up the parts of K.
 inline Estimate whole_call(const Problem& p, const Target& target, const Plan& plan, const MainKernel& main) {
   double cycles = cost::launch + main.cycles;
-  int64_t bytes = partial_bytes(p, plan);
+  double bytes = cost::partial_sums * real(partial_bytes(p, plan));
   if (plan.pack != 0) {
     cycles += cost::pack_launch;
-    bytes += 2 * (packed(p, plan, side_a(p, plan)).bytes + packed(p, plan, side_b(p, plan)).bytes);  // read and written
+    bytes +=
+        2 * real(packed(p, plan, side_a(p, plan)).bytes + packed(p, plan, side_b(p, plan)).bytes);  // read and written
   }
   if (reduction_bytes(p) > 0) cycles += 2 * cost::reduce_launch;
   if (to_scratch(plan)) cycles += cost::reduce_launch + cost::reduce_part * plan.split_k;
   if (to_scratch(plan) && !has_clusters(target)) cycles += cost::late_start;  // that launch cannot start early
   if (plan.in_cluster != 0) {
-    cycles += cost::cluster_barriers +
+    cycles += cost::cluster_barriers + cost::cluster_part * plan.split_k +
               cost::cluster_sum * real(parts_of(p) * plan.tile_m * std::min<int64_t>(plan.tile_n, typical_n(p))) +
               delivery_cycles(p, plan, main.threads * plan.split_k);
   }
   const int64_t tiles = tile_count(p, plan);
   const int64_t waves = ceil_div(tiles * plan.split_k, usable_units(target, plan, main.resident));
   const std::string_view busiest = main.compute > main.memory ? "compute" : "memory";
-  return {.us = cycles / target.card->megahertz + real(bytes) / target.bytes_per_us(),
+  return {.us = cycles / target.card->megahertz + bytes / target.bytes_per_us(),
           .bound = 2 * std::max(main.compute, main.memory) < cycles ? "latency" : busiest,
           .tile_use = real(p.m * all_columns(p)) / real(tiles * plan.tile_m * plan.tile_n),
           .wave_fill = real(tiles * plan.split_k) / real(waves * target.units),

@@ -6,85 +6,85 @@ namespace gemmjit::nvidia::cost {
 
 // Launches, and adding up the parts of K.
 constexpr double launch = 1460;           // from the end of one kernel until the next runs
-constexpr double pack_launch = 3040;      // what a launch that packs adds, beyond moving its bytes
-constexpr double reduce_launch = 1460;    // the same for one that adds partial sums,
-constexpr double reduce_part = 10.8;      // and for each part of K that it adds
-constexpr double partial_sums = 1.18;     // factor on the time that memory would take for the bytes of those parts
-constexpr double cluster_barriers = 395;  // for a cluster that splits K to meet and to part,
-constexpr double cluster_part = 18.1;     // more for each of its blocks,
-constexpr double swapped_sum = 0.0645;    // for each sum that wgmma lays out for it with swap,
-constexpr double cluster_sum = 0.24;      // and for each sum of its tile to cross the cluster
-constexpr double delivery = 161;  // a thread's store of sums from shared memory, for each piece that a run takes
+constexpr double pack_launch = 3030;      // what a launch that packs adds, beyond moving its bytes
+constexpr double reduce_launch = 1440;    // the same for one that adds partial sums,
+constexpr double reduce_part = 10.9;      // and for each part of K that it adds
+constexpr double partial_sums = 1.19;     // factor on the time that memory would take for the bytes of those parts
+constexpr double cluster_barriers = 400;  // for a cluster that splits K to meet and to part,
+constexpr double cluster_part = 15.3;     // more for each of its blocks,
+constexpr double swapped_sum = 0.0663;    // for each sum that wgmma lays out for it with swap,
+constexpr double cluster_sum = 0.242;     // and for each sum of its tile to cross the cluster
+constexpr double delivery = 162;  // a thread's store of sums from shared memory, for each piece that a run takes
 
 // Memory, the L2 cache, and work that all families do.
-constexpr double memory_latency = 637;   // from asking memory for a line to having it
-constexpr double l2_latency = 259;       // the same from the L2 cache
-constexpr double l2_request = 0.216;     // a unit's wait for a look-up or a sector, when all units ask at once,
-constexpr double l2_straddle = 0.333;    // more for a tile's line that straddles two cache lines,
-constexpr double l2_skewed_line = 1.02;  // and more for one that starts within a sector
-constexpr double l2_for_a = 1.14;        // factor on these for A, where neighbouring blocks ask for different tiles
-constexpr double reread = 0.352;         // share of an operand's time in memory that is added when many blocks read it
-constexpr double cut_burst = 0.201;      // share of the unwanted bytes in a burst that cost memory time
-constexpr double short_run = 0.0187;  // share that a K-major operand's time grows by if it is read 128 bytes at a time
-constexpr double stored_again = 0.383;  // share of memory's time for bytes that TMA stores a second time
-constexpr double cut_sector = 77.6;     // bytes that it costs to write a piece of a column that ends within a sector
-constexpr double store_element = 3.88;  // for a thread to round one sum and pass it on
-constexpr double convert = 2.52;        // for a thread to widen one fp8 element, or to split one f32 into bf16
+constexpr double memory_latency = 650;  // from asking memory for a line to having it
+constexpr double l2_latency = 271;      // the same from the L2 cache
+constexpr double l2_request = 0.229;    // a unit's wait for a look-up or a sector, when all units ask at once,
+constexpr double l2_straddle = 0.319;   // more for a tile's line that straddles two cache lines,
+constexpr double l2_skewed_line = 1;    // and more for one that starts within a sector
+constexpr double l2_for_a = 1.15;       // factor on these for A, where neighbouring blocks ask for different tiles
+constexpr double reread = 0.355;        // share of an operand's time in memory that is added when many blocks read it
+constexpr double cut_burst = 0.196;     // share of the unwanted bytes in a burst that cost memory time
+constexpr double short_run = 0.0197;  // share that a K-major operand's time grows by if it is read 128 bytes at a time
+constexpr double stored_again = 0.387;  // share of memory's time for bytes that TMA stores a second time
+constexpr double cut_sector = 77.9;     // bytes that it costs to write a piece of a column that ends within a sector
+constexpr double store_element = 3.92;  // for a thread to round one sum and pass it on
+constexpr double convert = 2.42;        // for a thread to widen one fp8 element, or to split one f32 into bf16
 
 // The persistent kernels: once in a call.
-constexpr double pipeline_start = 398;    // until the first stage has arrived,
-constexpr double warpgroup_start = 55.5;  // more for each of a block's warpgroups,
-constexpr double late_start = 354;        // more if a block finds no room beside those of the kernel before,
-constexpr double copy_start = 449;        // more if threads copy what TMA could load,
-constexpr double cluster_wait = 1670;     // more if clusters that split K wait for others to leave,
-constexpr double last_wave = 0.101;       // and this share of a wave's time in memory, if the last leaves units idle
+constexpr double pipeline_start = 365;    // until the first stage has arrived,
+constexpr double warpgroup_start = 66.9;  // more for each of a block's warpgroups,
+constexpr double late_start = 359;        // more if a block finds no room beside those of the kernel before,
+constexpr double copy_start = 448;        // more if threads copy what TMA could load,
+constexpr double cluster_wait = 1760;     // more if clusters that split K wait for others to leave,
+constexpr double last_wave = 0.102;       // and this share of a wave's time in memory, if the last leaves units idle
 
 // Their tiles and steps.
-constexpr double tile_turn = 310;       // a consumer's pause between two tiles
-constexpr double store_queue = 0.0249;  // more for each byte of results with no buffer or registers to wait in
+constexpr double tile_turn = 312;       // a consumer's pause between two tiles
+constexpr double store_queue = 0.0262;  // more for each byte of results with no buffer or registers to wait in
 constexpr double stage_wait = 176;      // its shortest step: to wait for a stage, multiply, and release it
-constexpr double stage_write = 0.47;    // for shared memory to take 128 bytes of a stage
+constexpr double stage_write = 0.522;   // for shared memory to take 128 bytes of a stage
 constexpr double lone_consumer = 1.45;  // factor on the time to store, where one consumer has to do it alone
-constexpr double lone_step = 7.17;      // what such a consumer's step takes more, if its block has the unit to itself
+constexpr double lone_step = 7.92;      // what such a consumer's step takes more, if its block has the unit to itself
 constexpr double two_tiles = 1.55;      // factor by which two tiles on a unit shorten the chain of waits
-constexpr double multicast = 0.0772;    // share that a step grows by for each operand that a cluster loads together
-constexpr double idle_power = 0.39;     // share of the multiplies' time that idle units save, by leaving their power
-constexpr double math_share = 0.558;    // share of the multiplies' time that fetching from the L2 cache cannot hide,
-constexpr double issue_share = 0.664;   // of other instructions' time that the multiplies cannot hide,
-constexpr double memory_share = 0.141;  // and of memory's time that a busy unit cannot hide
-constexpr double pipeline_queueing = 0.216;  // share of memory's time that a block spends in its queues
-constexpr double tma_box = 8.94;             // TMA's time for a request,
-constexpr double tma_line = 0.844;           // for each of its lines,
-constexpr double tma_fill = 3.03;            // for a line that it fills with zeros in part,
-constexpr double tma_empty = 3.89;           // and for one that it fills whole
-constexpr double edge_tile = 0.232;          // share of such lines in the last tile that a single wave waits for
+constexpr double multicast = 0.0795;    // share that a step grows by for each operand that a cluster loads together
+constexpr double idle_power = 0.374;    // share of the multiplies' time that idle units save, by leaving their power
+constexpr double math_share = 0.529;    // share of the multiplies' time that fetching from the L2 cache cannot hide,
+constexpr double issue_share = 0.713;   // of other instructions' time that the multiplies cannot hide,
+constexpr double memory_share = 0.142;  // and of memory's time that a busy unit cannot hide
+constexpr double pipeline_queueing = 0.204;  // share of memory's time that a block spends in its queues
+constexpr double tma_box = 9.1;              // TMA's time for a request,
+constexpr double tma_line = 0.792;           // for each of its lines,
+constexpr double tma_fill = 3.04;            // for a line that it fills with zeros in part,
+constexpr double tma_empty = 3.88;           // and for one that it fills whole
+constexpr double edge_tile = 0.234;          // share of such lines in the last tile that a single wave waits for
 constexpr double async_copy = 27.7;          // for the loader's threads to issue one cp.async each,
-constexpr double register_copy = 206;        // and to copy 16 bytes each through registers
-constexpr double converter = 30.1;           // bf16x3: for a thread of the converter to get through one element of Y,
-constexpr double consumer_split = 19.3;  // and a scheduler's time for a consumer's thread to load and split one of X
-constexpr double scale_step = 79.1;      // a scheduler's time to get a slab's block scales for a step
-constexpr double lone_warp = 1.31;  // factor on the time to widen or scale, for a warp that has its scheduler to itself
-constexpr double widen_fp4 = 1.2;   // factor on the time to widen 4-bit integers, for 4-bit floats,
-constexpr double widen_words = 0.394;  // and where lanes take whole words
+constexpr double register_copy = 205;        // and to copy 16 bytes each through registers
+constexpr double converter = 29.9;           // bf16x3: for a thread of the converter to get through one element of Y,
+constexpr double consumer_split = 18.5;  // and a scheduler's time for a consumer's thread to load and split one of X
+constexpr double scale_step = 69.7;      // a scheduler's time to get a slab's block scales for a step
+constexpr double lone_warp = 1.45;  // factor on the time to widen or scale, for a warp that has its scheduler to itself
+constexpr double widen_fp4 = 1.22;  // factor on the time to widen 4-bit integers, for 4-bit floats,
+constexpr double widen_words = 0.387;  // and where lanes take whole words
 constexpr double deep_queue =
-    0.138;  // share that few tokens' time grows by, with twice the stages that two blocks have
-constexpr double layer_sum = 0.0784;      // for each sum of each layer along K, where those meet
-constexpr double epilogue_share = 0.209;  // share of an expression's time that ping-pong cannot hide
+    0.133;  // share that few tokens' time grows by, with twice the stages that two blocks have
+constexpr double layer_sum = 0.0746;      // for each sum of each layer along K, where those meet
+constexpr double epilogue_share = 0.204;  // share of an expression's time that ping-pong cannot hide
 constexpr double unswapped = 0.114;       // share that an expression's time grows by without swap
-constexpr double shared_load = 5.57;      // fma: for a warp to load from shared memory
+constexpr double shared_load = 5.34;      // fma: for a warp to load from shared memory
 constexpr double lone_f64 = 1.36;         // fma: factor on f64's time, for a warp that has its scheduler to itself
-constexpr double f64_step = 40.6;         // fma: for the tensor cores to wait between two stages
+constexpr double f64_step = 42.9;         // fma: for the tensor cores to wait between two stages
 
 // The kernels that load into registers.
-constexpr double block_start = 92.5;     // for a unit to start one block
-constexpr double late_blocks = 270;      // once, if the blocks leave no room for those of the next kernel
-constexpr double first_loads = 547;      // a block's wait for its first loads, when nothing queues,
-constexpr double warp_step = 175;        // and for each further step
-constexpr double warp_queueing = 0.433;  // share of the busy time of a unit and of memory that a block spends in queues
-constexpr double l1_line = 0.315;        // for the L1 cache to look up one line
-constexpr double code_fetch = 1.7;       // to fetch a cycle's worth of instructions when they first run
-constexpr double block_barrier = 490;    // direct: for the warps to meet in shared memory
-constexpr double warp_mma = 11.8;        // direct: for a warp to issue one mma.sync
-constexpr double single_store = 25.7;    // thin: for each element that a thread has to store by itself
+constexpr double block_start = 92.4;    // for a unit to start one block
+constexpr double late_blocks = 272;     // once, if the blocks leave no room for those of the next kernel
+constexpr double first_loads = 551;     // a block's wait for its first loads, when nothing queues,
+constexpr double warp_step = 169;       // and for each further step
+constexpr double warp_queueing = 0.43;  // share of the busy time of a unit and of memory that a block spends in queues
+constexpr double l1_line = 0.313;       // for the L1 cache to look up one line
+constexpr double code_fetch = 1.72;     // to fetch a cycle's worth of instructions when they first run
+constexpr double block_barrier = 481;   // direct: for the warps to meet in shared memory
+constexpr double warp_mma = 11.9;       // direct: for a warp to issue one mma.sync
+constexpr double single_store = 25.4;   // thin: for each element that a thread has to store by itself
 
 }  // namespace gemmjit::nvidia::cost

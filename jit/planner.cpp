@@ -123,11 +123,11 @@ bool adds_alike(const Problem& problem, const Plan& first, const Plan& second) {
     return first == other;
   }
   const auto order = [&](const Plan& plan) {
-    // Where a staggered element starts in K depends on which tile it is in. c64's products take turns by side.
+    // Where a staggered element starts in K depends on which tile it is in. fma orders c64's products by side.
     return std::tuple(plan.family, plan.tile_k, plan.split_k, plan.in_cluster, plan.waves_k, plan.mma_m, plan.mma_n,
                       plan.mma_k, plan.mma_products, plan.terms, plan.stagger_m, plan.stagger_m > 1 ? plan.tile_m : 0,
                       plan.stagger_n, plan.stagger_n > 1 ? plan.tile_n : 0,
-                      problem.a.type == Type::c64 ? plan.swap : 0);
+                      problem.a.type == Type::c64 && plan.family->name == "fma" ? plan.swap : 0);
   };
   return order(first) == order(second);
 }

@@ -9,14 +9,16 @@ namespace gemmjit::kernel {
 template <class Scale>
 constexpr bool IN_ALPHA = Scale::SPAN == Span::scalar&& RAGGED == Ragged::none;
 
-// Making one waits for the kernel before. All that touches global memory takes one, and so comes after that wait.
+// Making one usually waits for the kernel before. All that touches global memory takes one, and so comes after that
+// wait.
 struct Gemm : Sizes {
   Acc alpha;  // with the scalar scales
   Acc beta;
   bool multiplies;  // if not, A and B must not be read, and every sum is 0
   mutable AllPartials<Reduced> partials;
 
-  // A kernel may let the next one in later. A thread may put off its wait, as far as the scalars allow.
+  // A kernel may let the next one in later. A thread that finishes no sums may put off its wait as far as
+  // the scalars allow, and its alpha then lacks the scales.
   enum class Wait { and_let_next_in, only, for_scalars };
 
   GEMMJIT_INLINE explicit Gemm(const Arguments& arguments, Wait wait = Wait::and_let_next_in) : Sizes(arguments) {

@@ -110,7 +110,9 @@ std::string_view pipeline_refusal(const Problem& p, const Target& target, const 
     return "a consumer takes multiples of 64 by 8, of the gate and of the up if there are such";
   }
   if (plan.ping_pong != 0 && plan.split_k != 1) return "in ping-pong K is not split";
-  if (plan.stages < 2) return "the pipeline needs two stages or more";
+  // Plain operands' instructions stay in flight while a consumer waits for its next stage.
+  if (plan.stages < 2 * (widens(p) || promotes(p) ? 1 : plan.waves_k))
+    return "the pipeline needs two stages or more for each layer";
   for (const Side& side : {x, y}) {
     const int outer = staged(p, plan, side).outer;
     if (outer > 256) return "TMA loads up to 256 lines";

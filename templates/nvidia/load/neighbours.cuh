@@ -5,8 +5,8 @@
 
 namespace gemmjit::kernel {
 
-// An instruction takes its k in any order, if X and Y agree. Of a stage's sixteen, lane t of four takes two pairs,
-// chosen so that neither layout of an operand has bank conflicts. A stage of c64 has only eight k.
+// An instruction takes its k in any order, if X and Y agree. Of the sixteen in 128 bytes, lane t of four takes two
+// pairs, chosen so that neither layout of an operand has bank conflicts. c64 has only eight there.
 GEMMJIT_INLINE u32 k_of_pair(u32 t, u32 pair) { return same<Acc, c64> ? 2 * t : (4 * t + (t & 2)) ^ 2 * pair; }
 
 // Where the i-th of such a pair lies in a tile.

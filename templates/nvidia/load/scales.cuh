@@ -195,10 +195,10 @@ class StepScales {
     }
   }
 
-  // That of row `first + more`, times a factor. `first` is a constant, and the two have no bit in common.
-  GEMMJIT_INLINE f32 of(int first, u32 more, f32 factor = 1) const {
-    if constexpr (IS_ONE || ARE_FEW) return own[first / RUN % LOADS] * factor;
-    return from_lane(own[first / 32 % LOADS] * factor, first % 32 + more);
+  // That of row `first + more`. `first` is a constant, and the two have no bit in common.
+  GEMMJIT_INLINE f32 of(int first, u32 more) const {
+    if constexpr (IS_ONE || ARE_FEW) return own[first / RUN % LOADS];
+    return from_lane(own[first / 32 % LOADS], first % 32 + more);
   }
 
  private:

@@ -54,12 +54,13 @@ GEMMJIT_INLINE void gather_share(Range<u32> share, u32 blocks, int piece) {
 }
 
 // Where the epilogue reads memory, a thread's runs are finished together if they can be, so that it waits only once.
+// That would make the order of a reduction hang on the form.
 template <int THREADS>
 GEMMJIT_INLINE void deliver_share(const Gemm& gemm, const Work& work, Range<u32> share) {
-  constexpr bool READS = operand::bias::SPAN != Span::none || !same<Inputs, List<>>;
+  constexpr bool JOINS = (operand::bias::SPAN != Span::none || !same<Inputs, List<>>)&&same<Reduced, List<>>;
   constexpr u32 PARTS = SPLIT_K == OPEN ? 2 : SPLIT_K;
   constexpr int AT_ONCE =
-      READS && THREADS % RUNS_DOWN == 0 && PACKET >= RUN ? lesser<int>(RUNS_DOWN * TILE_N / (PARTS * THREADS), 4) : 0;
+      JOINS && THREADS % RUNS_DOWN == 0 && PACKET >= RUN ? lesser<int>(RUNS_DOWN * TILE_N / (PARTS * THREADS), 4) : 0;
   const auto total = [](Runs<RUN>& totals, u32 run) {
 #pragma unroll
     for (int piece = 0; piece < PIECES; ++piece) totals[piece] = load_shared<Run>(run_at(run, piece));

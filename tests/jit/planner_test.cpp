@@ -122,6 +122,14 @@ TEST_CASE("an H20 is told from an H100, and gets f32 by plain FMA") {
   }
 }
 
+TEST_CASE("a layer along K needs a second stage for plain operands, or it would wait for itself") {
+  const auto refusal_of = [](const char* plan) {
+    return refusal(parse_problem("m=128 n=64 k=1024 type=bf16 op=TN"), parse_target("h100"), parse_plan(plan));
+  };
+  CHECK(refusal_of("wgmma,tile=64x64x64,stages=2,waves=1x1x2").starts_with("the pipeline needs two stages"));
+  CHECK(refusal_of("wgmma,tile=64x64x64,stages=4,waves=1x1x2").empty());
+}
+
 TEST_CASE("a family refuses a knob that it lacks") {
   const Problem problem = parse_problem("m=256 n=256 k=256 type=f16");
   const Target target = parse_target("h100");

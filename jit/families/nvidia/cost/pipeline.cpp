@@ -97,6 +97,20 @@ double store_cycles(const Problem& p, const Plan& plan, const Block& block) {
          plan.tile_n / warpgroup;
 }
 
+// What it takes for blocks to start, and for the parts of K to meet in them.
+double starts_and_meetings(const Plan& plan, const Block& block, int64_t waves) {
+  double cycles = cost::pipeline_start + cost::warpgroup_start * block.threads / warpgroup;
+  if (block.resident == 1 || waves > 1) cycles += cost::late_start;
+  if (plan.copy != 0) cycles += cost::copy_start;
+  if (plan.in_cluster != 0 && waves > 1) cycles += cost::cluster_wait;
+  if (plan.in_cluster != 0 && plan.swap != 0) cycles += cost::swapped_sum * plan.tile_m * plan.tile_n;
+  if (plan.waves_k > 1) {
+    const double meeting = cost::layer_sum * plan.waves_k * plan.tile_m * plan.tile_n;
+    cycles += real(waves - 1) * (cost::pipeline_start + cost::launch) + real(waves) * meeting;
+  }
+  return cycles;
+}
+
 Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs, Step step) {
   const Block block = block_of(p, plan, needs);
   const double store = store_cycles(p, plan, block) * used_width(p, plan);
@@ -145,19 +159,10 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
   double cycles = real(waves - 1) * wave(units) + wave(last);
   cycles += cost::last_wave * memory / real(waves) * (1 - real(last) / target.units);
   if (plan.mma_m != 0) cycles *= 1 + cost::deep_queue * std::max(0.0, 2.0 * block.shared_bytes / most_shared_bytes - 1);
-  if (plan.in_cluster != 0 && plan.swap != 0) cycles += cost::swapped_sum * plan.tile_m * plan.tile_n;
   if (p.epilogue && plan.swap == 0) cycles += cost::unswapped * store * real(waves);
   // Nothing hides the first step, or the last tile's way out.
-  cycles += cost::pipeline_start + cost::warpgroup_start * block.threads / warpgroup + std::max(consumer, unit) +
-            step.converter + store;
-  if (plan.ping_pong != 0) cycles += store;
-  if (block.resident == 1 || waves > 1) cycles += cost::late_start;
-  if (plan.copy != 0) cycles += cost::copy_start;
-  if (plan.in_cluster != 0 && waves > 1) cycles += cost::cluster_wait;
-  if (plan.waves_k > 1) {
-    const double meeting = cost::layer_sum * plan.waves_k * plan.tile_m * plan.tile_n;
-    cycles += real(waves - 1) * (cost::pipeline_start + cost::launch) + real(waves) * meeting;
-  }
+  cycles += std::max(consumer, unit) + step.converter + (1 + plan.ping_pong) * store +
+            starts_and_meetings(plan, block, waves);
   const double compute = real(waves) * (steps * unit + store);
   return whole_call(p, target, plan, {cycles, compute, memory, block.resident, block.consumers * warpgroup});
 }

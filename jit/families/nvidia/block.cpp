@@ -103,16 +103,21 @@ int needed_registers(const Problem& p, const Plan& plan, const Needs& needs, con
          matrices.other_registers;
 }
 
+// What a consumer has to hold things in while it multiplies, and what a chunk of D takes of that.
+int spare_registers(const Problem& p, const Needs& needs, const Block& block) {
+  return block.consumer_registers - needs.consumer_registers - (p.ragged == Ragged::n ? 12 : 0);
+}
+int chunk_registers(const Problem& p, const Block& block) { return block.chunk_y * size_of(p.d.type) / 8; }
+
 // As many as the buffers cannot take at once, and the registers can.
 int held_chunks(const Problem& p, const Plan& plan, const Needs& needs, const Matrices& matrices, const Block& block) {
   const bool alike =
       matrices.output_bytes == matrices.outputs * size_of(p.d.type) && matrices.widest == matrices.narrowest;
   if (!needs.holds_chunks || block.chunk_y == 0 || plan.ping_pong != 0 || !alike) return 0;
   constexpr int bookkeeping = 8;
-  const int spare = block.consumer_registers - needs.consumer_registers - bookkeeping - matrices.other_registers / 2 -
-                    (p.ragged == Ragged::n ? 12 : 0);
+  const int spare = spare_registers(p, needs, block) - bookkeeping - matrices.other_registers / 2;
   const int sends = block.chunks * matrices.outputs;
-  return std::max(0, std::min(sends - (block.chunk_buffers - 1), spare / (block.chunk_y * size_of(p.d.type) / 8)));
+  return std::max(0, std::min(sends - (block.chunk_buffers - 1), spare / chunk_registers(p, block)));
 }
 
 bool is_rolled(const Problem& p, const Plan& plan, const Block& block) {
@@ -144,9 +149,8 @@ bool share_registers(Block& block, const Problem& p, const Plan& plan, const Nee
   const int by_boxes = p.a.type == Type::c64 && !side_y(p, plan).k_major ? 56 : 40;
   const int wanted = !copies(p, plan) ? by_boxes : std::min(p.a.align, p.b.align) < 4 ? 72 : 56;
   const bool keeps_many_lines = p.gather == Gather::b && plan.tile_n > 128;
-  const int least = keeps_many_lines                                                           ? 56
-                    : copies(p, plan) || p.ragged != Ragged::none || scale_bytes(p, plan) != 0 ? 40
-                                                                                               : 24;
+  const bool only_requests = !copies(p, plan) && p.ragged == Ragged::none && scale_bytes(p, plan) == 0;
+  const int least = keeps_many_lines ? 56 : only_requests ? 24 : 40;
   for (int loader = std::min(wanted, at_start); loader >= least; loader -= 16) {
     block.loader_registers = loader;
     block.consumer_registers = std::min(240, (pool - loader) / (teams(plan) * block.consumers) / 8 * 8);
@@ -251,8 +255,7 @@ Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
 std::vector<Role> held_vectors(const Problem& p, const Plan& plan, const Needs& needs, const Block& block) {
   if (!needs.holds_chunks || block.chunk_y == 0) return {};
   const Side x = side_x(p, plan);
-  int spare = block.consumer_registers - needs.consumer_registers - (p.ragged == Ragged::n ? 12 : 0) -
-              block.held_chunks * block.chunk_y * size_of(p.d.type) / 8;
+  int spare = spare_registers(p, needs, block) - block.held_chunks * chunk_registers(p, block);
   return roles_where(p, [&](Role role) {
     const Operand& vector = p[role];
     const bool is_vector = (vector.span == Span::row || vector.span == Span::column) && size_of(vector.type) <= 4;

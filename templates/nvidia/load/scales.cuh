@@ -161,13 +161,10 @@ class StepScales {
   using Row = ScaleRow<S>;
   static constexpr int RUN = Row::Scales::ROWS % ROWS == 0 ? ROWS : greater(ROWS & -ROWS, 32);  // that may share one
   static constexpr bool ARE_FEW = ROWS % RUN == 0 && SHARE_A_SCALE<S, RUN>;
-
- public:
   static constexpr bool IS_ONE = !IS_QUANTISED<typename S::Operand> || (ARE_FEW && RUN == ROWS);
   static constexpr int LOADS = IS_ONE ? 1 : ceil_div(ROWS, ARE_FEW ? RUN : 32);
 
-  f32 own[LOADS];
-
+ public:
   GEMMJIT_INLINE void start(const Gemm& gemm, const Work& work, int piece, u32 first_row) {
     if constexpr (!IS_QUANTISED<typename S::Operand>) return;
     asks_ = (S::IS_A ? RAGGED == Ragged::n || work.column == 0 : work.row == 0) &&
@@ -187,7 +184,7 @@ class StepScales {
     // The sum keeps the two registers apart. A plain copy could be made anywhere, and would wait there for the load.
 #pragma unroll
     for (int i = 0; i < LOADS; ++i) {
-      own[i] = IS_QUANTISED<typename S::Operand> ? here(static_cast<f32>(widen(loaded_[i].scale())) + 0.0F) : 1;
+      own_[i] = IS_QUANTISED<typename S::Operand> ? here(static_cast<f32>(widen(loaded_[i].scale())) + 0.0F) : 1;
     }
     if constexpr (IS_QUANTISED<typename S::Operand>) {
       fetch(gemm, work, step + 1);
@@ -197,8 +194,8 @@ class StepScales {
 
   // That of row `first + more`. `first` is a constant, and the two have no bit in common.
   GEMMJIT_INLINE f32 of(int first, u32 more) const {
-    if constexpr (IS_ONE || ARE_FEW) return own[first / RUN % LOADS];
-    return from_lane(own[first / 32 % LOADS], first % 32 + more);
+    if constexpr (IS_ONE || ARE_FEW) return own_[first / RUN % LOADS];
+    return from_lane(own_[first / 32 % LOADS], first % 32 + more);
   }
 
  private:
@@ -215,6 +212,7 @@ class StepScales {
     for (int i = 0; i < LOADS; ++i) rows_[i].prefetch(gemm, Row::block_of(gemm, work, step * TILE_K));
   }
 
+  f32 own_[LOADS];
   bool asks_;
   Row rows_[LOADS];
   typename Row::Loaded loaded_[LOADS];

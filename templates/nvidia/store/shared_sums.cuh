@@ -54,7 +54,7 @@ GEMMJIT_INLINE void gather_share(Range<u32> share, u32 blocks, int piece) {
 }
 
 // Where the epilogue reads memory, a thread's runs are finished together if they can be, so that it waits only once.
-// That would make the order of a reduction hang on the form.
+// Not with a reduction, whose order would then hang on the form.
 template <int THREADS>
 GEMMJIT_INLINE void deliver_share(const Gemm& gemm, const Work& work, Range<u32> share) {
   constexpr bool JOINS = (operand::bias::SPAN != Span::none || !same<Inputs, List<>>)&&same<Reduced, List<>>;

@@ -228,13 +228,14 @@ Estimate fma_estimate(const Problem& p, const Target& target, const Plan& plan, 
   const Side x = side_x(p, plan);
   const double loading =
       consumers * (loads(x, 32) * (p.a.type == Type::c64 ? 4 : 1) + loads(side_y(p, plan), 4)) * cost::shared_load;
-  const double pace = consumers * block_of(p, plan, needs).resident == 1 ? cost::lone_f64 : 1;
-  // f64 goes to the tensor cores, at a sixteenth of their 16-bit rate. FMA shares the schedulers with the loads.
-  const Step step =
-      part_of(p.a.type) == Type::f64
-          ? Step{.math = pace * flops(p, plan) * 16 / target.card->matrix_flops + cost::f64_step, .shared = loading}
-          : Step{.math = flops(p, plan) / target.card->fma_flops, .issue = loading};
-  return pipeline_estimate(p, target, plan, needs, step);
+  // FMA shares the schedulers with the loads.
+  if (part_of(p.a.type) != Type::f64)
+    return pipeline_estimate(p, target, plan, needs,
+                             {.math = flops(p, plan) / target.card->fma_flops, .issue = loading});
+  // f64 goes to the tensor cores, at a sixteenth of their 16-bit rate.
+  const double pace = consumers == 1 && block_of(p, plan, needs).resident == 1 ? cost::lone_f64 : 1;
+  const double math = pace * flops(p, plan) * 16 / target.card->matrix_flops + cost::f64_step;
+  return pipeline_estimate(p, target, plan, needs, {.math = math, .shared = loading});
 }
 
 }  // namespace gemmjit::nvidia

@@ -187,8 +187,8 @@ std::string_view name_of(Form form) {
 
 std::string kernel_name(const Problem& p, const Plan& plan, Form form) {
   const kernel::Shape s = known_shape(p, plan, form);
-  std::string name = fmt::format("gemm_{}_{}x{}x{}_b{}", op_of(p), in_name(s.m == open ? open : p.m), in_name(s.n),
-                                 in_name(s.k), in_name(s.batch));
+  std::string name = fmt::format("{}{}_{}x{}x{}_b{}", kernel_prefix, op_of(p), in_name(s.m == open ? open : p.m),
+                                 in_name(s.n), in_name(s.k), in_name(s.batch));
   for (const Role role : roles) name += operand_name(role, p[role], s.layouts[static_cast<size_t>(role)]);
   if (p.activation != Activation::none) name += fmt::format("_{}", name_of(p.activation));
   if (p.gate != Gate::none) name += fmt::format("_{}", name_of(p.gate));

@@ -40,6 +40,8 @@ inline std::string operand_list(std::string_view name, const std::vector<Role>& 
   return fmt::format("using {} = List<{}>;\n", name, list);
 }
 
+constexpr std::string_view kernel_prefix = "gemm_";  // of every entry point
+
 // Spells out all that goes into the source: on one target, equal names mean equal kernels. Much cheaper than `render`.
 std::string kernel_name(const Problem& problem, const Plan& plan, Form form);
 

@@ -131,6 +131,8 @@ struct Api {
   GEMMJIT_SYMBOL(cuStreamIsCapturing);
   GEMMJIT_SYMBOL(cuGraphInstantiateWithFlags);
   GEMMJIT_SYMBOL(cuGraphExecDestroy);
+  GEMMJIT_SYMBOL(cuGraphNodeGetType);
+  GEMMJIT_SYMBOL(cuGraphKernelNodeGetParams);
   GEMMJIT_SYMBOL(cuUserObjectCreate);
   GEMMJIT_SYMBOL(cuGraphRetainUserObject);
 
@@ -143,6 +145,7 @@ struct Api {
   Symbol<Api, CUresult(CUgraphNode, GraphNode*, size_t*)> dependencies{*this, "cuGraphNodeGetDependencies"};
   Symbol<Api, CUresult(CUgraphNode, GraphNode*, uint64_t*, size_t*)> dependencies_with_edges{
       *this, "cuGraphNodeGetDependencies_v2"};
+  Symbol<Api, CUresult(const char**, CUfunction)> function_name{*this, "cuFuncGetName"};  // as old as those
 
   // These came with CUDA 12.4, so older headers lack them.
   Symbol<Api, CUresult(unsigned*, CUmodule)> module_function_count{*this, "cuModuleGetFunctionCount"};

@@ -1,5 +1,6 @@
 // One CUDA context as a Device.
 #include "jit/compile/cubin.hpp"
+#include "jit/render.hpp"
 #include "src/devices/cuda_api.hpp"
 
 namespace gemmjit::cuda {
@@ -87,7 +88,7 @@ class CudaDevice final : public VendorDevice<Api> {
       attributes[count].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
       attributes[count++].value.clusterDim = {launch.cluster, 1, 1};
     }
-    if (launch.starts_early) {
+    if (launch.starts_early && gains_by_early_start(stream)) {
       attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
       attributes[count++].value.programmaticStreamSerializationAllowed = 1;
     }
@@ -180,6 +181,30 @@ class CudaDevice final : public VendorDevice<Api> {
   }
 
  private:
+  // An early start always saves time on a stream. In a graph it costs some tenths of a microsecond, unless the kernel
+  // before lets the next one in early.
+  bool gains_by_early_start(Stream stream) {
+    if (!api_.function_name.exists() || !is_capturing(stream)) return true;
+    return std::ranges::any_of(capture_on(stream).tails, [&](GraphNode node) { return lets_next_in(node); });
+  }
+
+  // Our kernels do, and so most likely does any other that started early itself.
+  bool lets_next_in(GraphNode node) {
+    CUgraphNodeType type{};
+    api_.cuGraphNodeGetType(Native{node}, &type);
+    if (type != CU_GRAPH_NODE_TYPE_KERNEL) return false;
+    std::array<GraphNode, 4> earlier{};
+    std::array<uint64_t, 4> edges{};  // a plain one is all zeros
+    size_t count = edges.size();
+    api_.dependencies_with_edges(Native{node}, earlier.data(), edges.data(), &count);
+    if (edges != decltype(edges){}) return true;
+    CUDA_KERNEL_NODE_PARAMS kernel{};
+    const char* name = "";
+    if (api_.cuGraphKernelNodeGetParams.attempt(Native{node}, &kernel) == CUDA_SUCCESS && kernel.func != nullptr)
+      api_.function_name.attempt(&name, kernel.func);
+    return std::string_view(name).starts_with(kernel_prefix);
+  }
+
   Module load_anew(std::string_view code) override {
     int driver_version = 0;
     api_.cuDriverGetVersion(&driver_version);

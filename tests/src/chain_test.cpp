@@ -111,4 +111,28 @@ ON_ANY_GPU("each GEMM of a chain reads the last one's output, and overwrites its
   }
 }
 
+TEST_CASE("in a graph, a kernel starts early only after one that may let it in" * doctest::test_suite("cuda")) {
+  const std::unique_ptr<Rig> rig = Rig::simulated_h100();
+  if (!rig) return;
+  Device& device = rig->device();
+  const ContextHandle context = rig->context();
+  Chain chain(device, GEMMJIT_BF16, 64, 8, false);
+  const Owned byte = device.allocate(1);
+  const auto work = [&] {
+    chain.run(context, 4);
+    device.fill(byte.get(), 1, 1, chain.stream());
+    chain.run(context, 2);
+  };
+  const auto early_launches = [&](const std::function<void()>& launches) {
+    chain.reset();
+    const int64_t before = simulator::control("sm_90a").counters().early_launches;
+    launches();
+    CHECK(chain.is_right(6));
+    return simulator::control("sm_90a").counters().early_launches - before;
+  };
+  CHECK(early_launches(work) == 6);
+  const Owned graph = device.capture(chain.stream(), work);
+  CHECK(early_launches([&] { device.replay(graph.get(), chain.stream()); }) == 4);
+}
+
 }  // namespace gemmjit::testing

@@ -33,6 +33,7 @@ struct Gap {
 // Totals since the process began.
 struct Counters {
   int64_t launches = 0;
+  int64_t early_launches = 0;
   int64_t modules_loaded = 0;
   int64_t modules_unloaded = 0;
   int64_t live_bytes = 0;  // device memory now allocated

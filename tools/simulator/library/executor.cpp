@@ -111,6 +111,7 @@ Executor::Executor(const Dispatch& dispatch, const Memory& memory, Counters& cou
 void Executor::run() {
   running = this;
   ++counters_.launches;
+  if (dispatch_.starts_early) ++counters_.early_launches;
   const uint64_t launch = dispatch_.function->launches++;
   const uint64_t count = uint64_t{dispatch_.grid.x} / dispatch_.cluster * dispatch_.grid.y * dispatch_.grid.z;
   const uint64_t stride = stride_for(launch, count);

@@ -190,10 +190,12 @@ void Machine::submit_launch(Dispatch dispatch, void* handle, const std::function
           "the kernel was loaded on another device than the stream's");
   dispatch.sample = caller().sample;
   dispatch.count_bank_conflicts = counts_bank_conflicts;
+  const std::pair kind{dispatch.function, dispatch.starts_early};
   submit(handle, [run, dispatch = std::move(dispatch), loaded = module.weak_from_this()] {
     require(!loaded.expired(), illegal_address, "a kernel was unloaded before it ran");
     run(dispatch);
   });
+  for (Node* captured : stream(handle).tails) std::tie(captured->kernel, captured->starts_early) = kind;
 }
 
 Function& function_of(void* handle) {

@@ -22,6 +22,8 @@ struct Node {
   Work work;
   std::vector<Node*> dependencies;
   size_t depth = 0;  // the length of the longest path to it
+  Function* kernel = nullptr;
+  bool starts_early = false;
 };
 
 struct Graph {

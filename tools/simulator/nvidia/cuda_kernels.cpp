@@ -71,6 +71,11 @@ CUresult cuModuleGetFunction(CUfunction* hfunc, CUmodule hmod, const char* name)
   });
 }
 
+CUresult function_name(const char** name, CUfunction function) GEMMJIT_NAMED(cuFuncGetName);
+CUresult function_name(const char** name, CUfunction function) {
+  return in_context([&](Machine& /*m*/) { *name = function_of(function).name.c_str(); });
+}
+
 CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value) {
   return in_context([&](Machine& /*m*/) {
     Function& function = function_of(hfunc);

@@ -13,6 +13,8 @@ Handles<void>& user_objects() {
   return *instance;
 }
 
+const Node& node_of(CUgraphNode handle) { return *reinterpret_cast<const Node*>(handle); }
+
 }  // namespace
 
 #pragma GCC visibility push(default)
@@ -103,6 +105,29 @@ CUresult cuStreamEndCapture(CUstream hStream, CUgraph* phGraph) {
 CUresult dependencies_of(CUgraphNode node, CUgraphNode* nodes, size_t* count) GEMMJIT_NAMED(cuGraphNodeGetDependencies);
 CUresult dependencies_of(CUgraphNode node, CUgraphNode* nodes, size_t* count) {
   return cuda_call([&](Machine& /*m*/) { list_dependencies(node, nodes, count); });
+}
+
+CUresult edges_to(CUgraphNode node, CUgraphNode* nodes, uint64_t* edges, size_t* count)
+    GEMMJIT_NAMED(cuGraphNodeGetDependencies_v2);
+CUresult edges_to(CUgraphNode node, CUgraphNode* nodes, uint64_t* edges, size_t* count) {
+  return cuda_call([&](Machine& /*m*/) {
+    constexpr uint64_t programmatic = 0x10001;  // its first byte is the port that it leaves, and its third its type
+    list_dependencies(node, nodes, count);
+    for (size_t i = 0; edges != nullptr && i < *count; ++i)
+      edges[i] = node_of(node).starts_early && node_of(nodes[i]).kernel != nullptr ? programmatic : 0;
+  });
+}
+
+// All that is no kernel passes for a copy.
+CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType* type) {
+  *type = node_of(hNode).kernel != nullptr ? CU_GRAPH_NODE_TYPE_KERNEL : CU_GRAPH_NODE_TYPE_MEMCPY;
+  return CUDA_SUCCESS;
+}
+
+// Only the function is filled in.
+CUresult cuGraphKernelNodeGetParams(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS* nodeParams) {
+  *nodeParams = {.func = reinterpret_cast<CUfunction>(node_of(hNode).kernel)};
+  return nodeParams->func != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuGraphCreate(CUgraph* phGraph, unsigned /*flags*/) {

@@ -48,7 +48,7 @@ constexpr int WAVES_M = 2, WAVES_N = 2, WAVES_K = 1;
 // What the NVIDIA families add.
 #define GEMMJIT_PACKS 1
 constexpr bool IN_TERMS = false, IN_TF32 = false, HAS_LOADER = true;
-constexpr int RESIDENT = 1, LOADER_REGISTERS = 40, CONVERTER_REGISTERS = 0, CONSUMER_REGISTERS = 232;
+constexpr int INBOX = 0, RESIDENT = 1, LOADER_REGISTERS = 40, CONVERTER_REGISTERS = 0, CONSUMER_REGISTERS = 232;
 constexpr int STAGE_BYTES = 32768, STORE_BYTES = 16384, CHUNK_BYTES = 8192, CHUNK_BUFFERS = 2, CHUNK_Y = 64,
               HELD_CHUNKS = 1, STAGED_CHUNKS = 1;
 constexpr int COPY = 0, TEAMS = 1, TMA_ROWS = 8;

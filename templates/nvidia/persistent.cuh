@@ -40,9 +40,10 @@ GEMMJIT_INLINE void run_block(const Arguments& args, const Maps& maps, Multiply 
   set_up_pipeline(maps);
   const u32 warpgroup = uniform(threadIdx.x / WARPGROUP);
   const bool loads = warpgroup == THREADS / WARPGROUP - 1;
-  if constexpr (CLUSTER > 1) signal_cluster();
+  constexpr bool SIGNALS_OTHERS = CLUSTER > 1 || HAS_INBOX;
+  if constexpr (SIGNALS_OTHERS) signal_cluster();
   if (!loads) prefetch_first_steps<STAGES, 400, THREADS - WARPGROUP, !PRELOADED<X>, !PRELOADED<Y>>(args);
-  CLUSTER > 1 ? wait_for_cluster() : __syncthreads();
+  SIGNALS_OTHERS ? wait_for_cluster() : __syncthreads();
   if (loads) {
     run_loader(args, maps);
   } else if (IN_TERMS && warpgroup == CONSUMERS) {

@@ -210,6 +210,14 @@ GEMMJIT_INLINE Packet<u32, 4> load_from_cluster(u32 address) {
   return v;
 }
 
+// Its bytes count at a barrier of the same block.
+GEMMJIT_INLINE void send_to_cluster(u32 address, const Packet<u32, 4>& v, u32 barrier) {
+  asm volatile(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(address),
+      "r"(v.at[0]), "r"(v.at[1]), "r"(v.at[2]), "r"(v.at[3]), "r"(barrier)
+      : "memory");
+}
+
 // Barriers in shared memory.
 
 GEMMJIT_INLINE void init_barrier(u32 barrier, u32 arrivals) {

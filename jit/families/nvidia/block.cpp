@@ -238,6 +238,10 @@ Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
   }
   block.store_bytes = store_bytes(p, plan, block.chunk_buffers * block.chunk_bytes);
   block.shared_bytes = shared_bytes(block.chunk_buffers);
+  if (const int inbox = inbox_bytes(p, plan); inbox != 0 && round_up(block.shared_bytes, 16) + inbox <= room) {
+    block.inbox = static_cast<int>(round_up(block.shared_bytes, 16));
+    block.shared_bytes = block.inbox + inbox;
+  }
   if (block.by_columns) {
     const int buffer = column_store_bytes(p, plan);
     const int spare = (room - block.shared_bytes) / storers / 1024 * 1024;
@@ -271,7 +275,7 @@ Depths pipeline_depths(const Problem& p, const Plan& plan, const Needs& needs) {
   const int bytes = stage_bytes(p, plan, needs);
   const auto fitting = [&](int room, int chunk_bytes) {
     const int others = teams(plan) * plan.waves_m * plan.waves_n * store_bytes(p, plan, 2 * chunk_bytes);
-    return std::min(most_stages, (room - others) / (bytes + signal_bytes(p, plan)));
+    return std::min(most_stages, (room - others - inbox_bytes(p, plan)) / (bytes + signal_bytes(p, plan)));
   };
   const int half = fitting(half_shared_bytes, large_chunk);
   int whole = fitting(most_shared_bytes, large_chunk);

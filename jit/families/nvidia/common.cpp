@@ -72,6 +72,11 @@ int sums_bytes(const Problem& p, const Plan& plan) {
   return plan.waves_k * plan.tile_n * (plan.tile_m * size_of(accumulator(p)) + 16 * pieces_of(p));
 }
 
+int inbox_bytes(const Problem& p, const Plan& plan) {
+  const int tile = plan.tile_m * plan.tile_n * size_of(accumulator(p));
+  return plan.in_cluster != 0 && tile <= 16 << 10 ? 16 + tile + 16 * most_in_cluster * pieces_of(p) : 0;
+}
+
 void add_with_splits(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan, int least_steps) {
   if (!has_small_indices(p)) return;
   plan.raster = raster_rows(p, target, plan);
@@ -167,10 +172,11 @@ Schedule surround(const Problem& p, const Target& target, const Plan& plan, Laun
   return schedule;
 }
 
-std::string common_definitions(const Plan& plan, bool in_terms, int resident) {
+std::string common_definitions(const Plan& plan, bool in_terms, int resident, int inbox) {
   return fmt::format(
-      "#define GEMMJIT_PACKS {:d}\nconstexpr bool IN_TERMS = {}, IN_TF32 = {};\nconstexpr int RESIDENT = {};\n",
-      plan.pack != 0, in_terms, in_tf32(plan), resident);
+      "#define GEMMJIT_PACKS {:d}\nconstexpr bool IN_TERMS = {}, IN_TF32 = {};\nconstexpr int RESIDENT = {}, INBOX = "
+      "{};\n",
+      plan.pack != 0, in_terms, in_tf32(plan), resident, inbox);
 }
 
 int usable_units(const Target& target, const Plan& plan, int resident) {

@@ -128,6 +128,10 @@ inline int64_t step_count(const Problem& p, const Plan& plan) {
 // Shared memory for a tile of sums, in a layer for each wave along K.
 int sums_bytes(const Problem& p, const Plan& plan);
 
+// What templates/nvidia/store/inbox.cuh would take beside them. 0 if no cluster splits K, or if the tile is so large
+// that its sums take as long to cross either way.
+int inbox_bytes(const Problem& p, const Plan& plan);
+
 constexpr int most_shared_bytes = 227 * 1024;
 
 // Whether a tile is worth trying for so many rows: the one before it in the list would not cover them.
@@ -176,7 +180,7 @@ Packed packed(const Problem& p, const Plan& plan, const Side& side);
 // The main launch, between those that pack the operands and add up the partial sums.
 Schedule surround(const Problem& p, const Target& target, const Plan& plan, Launch main);
 
-std::string common_definitions(const Plan& plan, bool in_terms, int resident);
+std::string common_definitions(const Plan& plan, bool in_terms, int resident, int inbox = 0);
 
 // Compute units that clusters of this size can use: a cluster cannot span two of the card's uneven groups.
 int usable_units(const Target& target, const Plan& plan, int resident);

@@ -33,7 +33,7 @@ Footprint footprint(const Problem& p, const Plan& plan) {
           .registers = std::max(64, sums * size_of(accumulator(p)) / 4 + plan.stages * loaded + arranged +
                                         (has_codes(p) ? 48 : 36)) +
                        epilogue_registers(p),
-          .shared_bytes = sums_bytes(p, plan)};
+          .shared_bytes = sums_bytes(p, plan) + inbox_bytes(p, plan)};
 }
 
 // A warp's rows of X and Y, and the block's warps along each and along K.
@@ -119,7 +119,8 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
 }
 
 std::string definitions(const Problem& p, const Plan& plan) {
-  return common_definitions(plan, in_terms(p), resident_blocks(footprint(p, plan)));
+  return common_definitions(plan, in_terms(p), resident_blocks(footprint(p, plan)),
+                            inbox_bytes(p, plan) != 0 ? sums_bytes(p, plan) : 0);
 }
 
 }  // namespace

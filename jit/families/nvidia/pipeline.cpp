@@ -160,7 +160,7 @@ std::string pipeline_definitions(const Problem& p, const Plan& plan, const Needs
     addresses += has_map ? fmt::format("&{}, ", name_of(role)) : "nullptr, ";
     if (use_of(p, role) == Use::stored) narrowest = std::min(narrowest, size_of(p[role].type));
   }
-  return common_definitions(plan, needs.converter_registers > 0, block.register_share) +
+  return common_definitions(plan, needs.converter_registers > 0, block.register_share, block.inbox) +
          fmt::format("constexpr int SCALE_RUN_X = {}, SCALE_RUN_Y = {}, SCALE_BYTES = {};\n",
                      scale_run(p, side_x(p, plan)), scale_run(p, side_y(p, plan)), scale_bytes(p, plan)) +
          operand_list("StagedOperands", staged_inputs(p, block)) +

@@ -162,6 +162,7 @@ GEMMJIT_INLINE void set_up_pipeline(const Maps& maps) {
       if (TEAMS > 1 && i < 2) init_barrier(stage.converted(), CONSUMERS * 4);  // these tell the teams their turns
       init_barrier(stage.emptied(), CONSUMERS * 4 * (OWN_SIGNALS + SHARERS_SIGNALS));
     }
+    if constexpr (HAS_INBOX) Inbox::set_up();
     publish_barriers();
   }
   if (threadIdx.x == THREADS - WARPGROUP) {

@@ -2,12 +2,10 @@
 // always added in the same order.
 #pragma once
 
-#include "common/split_k.cuh"
 #include "nvidia/load/sides.cuh"
+#include "nvidia/store/inbox.cuh"
 
 namespace gemmjit::kernel {
-
-constexpr int MOST_IN_CLUSTER = 8;
 
 // A tile of sums at the start of shared memory, a layer for each wave along K, piece by piece. A run of padding spreads
 // the columns over the banks.
@@ -19,13 +17,12 @@ GEMMJIT_INLINE u32 sums_at(u32 m, u32 n, int piece, u32 layer = 0) {
   return whole(shared_base() + sums_offset(m, n)) + piece * PIECE_SUMS_BYTES + layer * LAYER_BYTES;
 }
 
-constexpr u32 RUNS_DOWN = TILE_M / RUN;
 GEMMJIT_INLINE u32 run_at(u32 run, int piece) { return sums_at(run % RUNS_DOWN * RUN, run / RUNS_DOWN, piece); }
 
-// Replaces this block's share of the runs with their totals over the cluster.
+// Replaces this block's share of the runs with their totals over the cluster, where there is no room for an inbox.
 template <int THREADS>
 GEMMJIT_INLINE void gather_share(Range<u32> share, u32 blocks, int piece) {
-  constexpr u32 PARTS = SPLIT_K == OPEN ? MOST_IN_CLUSTER / CLUSTER : SPLIT_K;
+  constexpr u32 PARTS = MOST_PARTS;
   constexpr u32 AT_ONCE = lesser<u32>(ceil_div(MOST_IN_CLUSTER, PARTS), ceil_div(RUNS_DOWN * TILE_N, PARTS * THREADS));
 #pragma unroll 1
   for (u32 first = share.begin + threadIdx.x; first < share.end; first += AT_ONCE * THREADS) {
@@ -54,16 +51,16 @@ GEMMJIT_INLINE void gather_share(Range<u32> share, u32 blocks, int piece) {
 }
 
 // Where the epilogue reads memory, a thread's runs are finished together if they can be, so that it waits only once.
-// Not with a reduction, whose order would then hang on the form.
-template <int THREADS>
-GEMMJIT_INLINE void deliver_share(const Gemm& gemm, const Work& work, Range<u32> share) {
+// Not with a reduction, whose order would then hang on the form. total_of(run, piece) gives the sums.
+template <int THREADS, class TotalOf>
+GEMMJIT_INLINE void deliver_share(const Gemm& gemm, const Work& work, Range<u32> share, TotalOf total_of) {
   constexpr bool JOINS = (operand::bias::SPAN != Span::none || !same<Inputs, List<>>)&&same<Reduced, List<>>;
   constexpr u32 PARTS = SPLIT_K == OPEN ? 2 : SPLIT_K;
   constexpr int AT_ONCE =
       JOINS && THREADS % RUNS_DOWN == 0 && PACKET >= RUN ? lesser<int>(RUNS_DOWN * TILE_N / (PARTS * THREADS), 4) : 0;
-  const auto total = [](Runs<RUN>& totals, u32 run) {
+  const auto total = [&](Runs<RUN>& totals, u32 run) {
 #pragma unroll
-    for (int piece = 0; piece < PIECES; ++piece) totals[piece] = load_shared<Run>(run_at(run, piece));
+    for (int piece = 0; piece < PIECES; ++piece) totals[piece] = total_of(run, piece);
   };
   u32 run = share.begin + threadIdx.x;
   if constexpr (AT_ONCE > 1) {
@@ -91,7 +88,8 @@ template <int THREADS, int LAYERS>
 GEMMJIT_INLINE void deliver_shared_sums(const Gemm& gemm, const Work& work) {
   const i64 columns = lesser<i64>(TILE_N, gemm.n - work.column);
   const u32 runs = RUNS_DOWN * static_cast<u32>(CLUSTER_N > 1 ? greater<i64>(columns, 0) : columns);
-  if constexpr (LAYERS > 1 || !IN_CLUSTER) {
+  const Inbox inbox(gemm.splits, work.split);
+  if constexpr (LAYERS > 1 || !IN_CLUSTER || HAS_INBOX) {
     sync_threads(1, THREADS);
 #pragma unroll 1
     for (u32 run = threadIdx.x; run < runs; run += THREADS) {
@@ -104,19 +102,23 @@ GEMMJIT_INLINE void deliver_shared_sums(const Gemm& gemm, const Work& work) {
 #pragma unroll 16
         for (int layer = 1; layer < LAYERS; ++layer) total.add(load_shared<Run>(sums_at(m, n, piece, layer)));
         totals[piece] = total.run();
-        if constexpr (IN_CLUSTER) store_shared(sums_at(m, n, piece), totals[piece]);
+        if constexpr (HAS_INBOX) inbox.send(run, piece, totals[piece]);
+        if constexpr (IN_CLUSTER && !HAS_INBOX) store_shared(sums_at(m, n, piece), totals[piece]);
       }
       if constexpr (!IN_CLUSTER) deliver(gemm, work, totals, m, n);
     }
   }
-  if constexpr (IN_CLUSTER) {
+  if constexpr (HAS_INBOX) {
+    deliver_share<THREADS>(gemm, work, inbox.receive(runs),
+                           [&](u32 run, int piece) { return inbox.total(run, piece); });
+  } else if constexpr (IN_CLUSTER) {
     const u32 blocks = gemm.splits;
     const Range<u32> share = share_of(runs, blocks, work.split);
     share_with_cluster();
 #pragma unroll 1
     for (int piece = 0; piece < PIECES; ++piece) gather_share<THREADS>(share, blocks, piece);
     signal_cluster();
-    deliver_share<THREADS>(gemm, work, share);
+    deliver_share<THREADS>(gemm, work, share, [](u32 run, int piece) { return load_shared<Run>(run_at(run, piece)); });
     __syncwarp();
     wait_for_cluster();  // no block may leave while another reads its memory
   }

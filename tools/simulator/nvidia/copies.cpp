@@ -1,4 +1,4 @@
-// Asynchronous copies: cp.async by single threads, and TMA's bulk copies of bytes and of tensors' boxes.
+// Asynchronous copies: cp.async and st.async by single threads, and TMA's bulk copies of bytes and of tensors' boxes.
 #include <cstring>
 
 #include "simulator/nvidia/ptx_executor.hpp"
@@ -108,23 +108,51 @@ void round_to_tf32(std::vector<char>& data) {
   }
 }
 
-void start_load(const Thread& t, const Rows& from, SharedPlace to, uint32_t barrier_offset) {
+// `land()` writes the bytes, when the mbarrier is waited for.
+template <typename Land>
+void start_write(const Thread& t, SharedPlace to, uint32_t bytes, uint32_t barrier_offset, Land land) {
   Mbarrier& barrier = t.gpu.mbarrier_at(t.lane, {to.owner, barrier_offset});
-  t.gpu.write_shared(t.lane, *to.owner, to.offset, from.bytes(), in_flight);
+  t.gpu.write_shared(t.lane, *to.owner, to.offset, bytes, in_flight);
   ++barrier.bulk_copies;
-  barrier.landings.emplace_back([&gpu = t.gpu, &lane = t.lane, &barrier, from, to] {
+  barrier.landings.emplace_back([&gpu = t.gpu, &lane = t.lane, &barrier, to, bytes, land] {
+    land();
+    const Time now = Executor::tick();
+    to.owner->races->land(to.offset, bytes, {now, copy_engine});
+    barrier.arrivals[copy_engine].seen = now;
+    --barrier.bulk_copies;
+    gpu.signal(lane, barrier, 0, bytes);
+  });
+}
+
+void start_load(const Thread& t, const Rows& from, SharedPlace to, uint32_t barrier_offset) {
+  start_write(t, to, from.bytes(), barrier_offset, [&gpu = t.gpu, from, to] {
     std::vector<char> data(from.bytes());
     for (size_t i = 0; i < from.rows.size(); ++i)
       std::copy_n(from.rows[i].global, from.rows[i].bytes, &data[i * from.row_bytes] + from.rows[i].first);
     if (from.rounds) round_to_tf32(data);
     for (uint32_t at = 0; at < data.size(); at += 16)
       std::memcpy(gpu.shared_at(*to.owner, swizzled(to.offset + at, from.swizzle_bytes)), &data[at], 16);
-    const Time now = Executor::tick();
-    to.owner->races->land(to.offset, from.bytes(), {now, copy_engine});
-    barrier.arrivals[copy_engine].seen = now;
-    --barrier.bulk_copies;
-    gpu.signal(lane, barrier, 0, from.bytes());
   });
+}
+
+// Four words from registers, to any workgroup of the cluster.
+Action send(Decoder& d) {
+  d.take("weak");
+  for (const std::string_view modifier : {"shared::cluster", "mbarrier::complete_tx::bytes", "v4"})
+    d.expect({modifier});
+  d.type({"b32", "u32", "s32", "f32"});
+  const Location to = d.location();
+  const std::vector<Slot> registers = d.values(4);
+  return [=, signal = d.location()](Thread& t) {
+    const SharedPlace place = t.shared(Space::cluster, to, 16);
+    const SharedPlace barrier = t.shared(Space::cluster, signal, 8);
+    t.require(place.owner == barrier.owner, "gives an mbarrier in another workgroup than the store's destination");
+    std::array<uint32_t, 4> words{};
+    std::ranges::transform(registers, words.begin(), [&](Slot slot) { return t.word(slot); });
+    start_write(t, place, sizeof words, barrier.offset, [&gpu = t.gpu, place, words] {
+      std::memcpy(gpu.shared_at(*place.owner, place.offset), words.data(), sizeof words);
+    });
+  };
 }
 
 // `rows_of(thread, location)` gives the side in global memory.
@@ -234,6 +262,7 @@ std::span<const Opcode> copy_opcodes() {
       {"cp.async.commit_group", 80, commit_copies},
       {"cp.async.wait_group", 80, wait_for_copies},
       {"cp.async.wait_all", 80, wait_for_all_copies},
+      {"st.async", 90, send},
       {"cp.async.bulk", 90, bulk_copy<false>},
       {"cp.async.bulk.tensor", 90, bulk_copy<true>},
       {"cp.async.bulk.prefetch", 90, bulk_prefetch},

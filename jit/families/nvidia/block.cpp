@@ -294,8 +294,10 @@ Depths pipeline_depths(const Problem& p, const Plan& plan, const Needs& needs) {
 
 int64_t tiles_dealt(const Problem& p, const Target& target, const Plan& plan, const Block& block) {
   constexpr int64_t long_run = 900 << 10;  // bytes for each compute unit
-  if (p.k > 64 || p.ragged != Ragged::none || plan.split_k > 1 || cluster_size(plan) > 1 || size_of(p.a.type) > 2 ||
-      plan.ping_pong != 0)
+  const double flops_for_byte = static_cast<double>(p.n) * static_cast<double>(p.k) / static_cast<double>(p.n + p.k);
+  const bool only_streams = p.k <= 64 || (p.k <= 256 && flops_for_byte < 104 && size_of(p.a.type) == 2 && !p.epilogue);
+  if (!only_streams || p.ragged != Ragged::none || plan.split_k > 1 || cluster_size(plan) > 1 ||
+      size_of(p.a.type) > 2 || plan.ping_pong != 0)
     return 0;
   const int64_t tile_bytes =
       int64_t{plan.tile_m} * plan.tile_n * size_of(p.d.type) + plan.tile_m * p.k * size_of(p.a.type);

@@ -127,14 +127,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) GEMMJIT_KERNEL(c
   const u32 first_y = warp / WAVES_K / X::WAVES % Y::WAVES * (Y::TILE / Y::WAVES);
   const u32 lane_k = Part<X>::depth(0, threadIdx.x % 4);
   prefetch_first_steps<STAGES * WAVES_K, 160, THREADS>(args);
-  if constexpr (HAS_INBOX) {
-    if (threadIdx.x == THREADS - 1) {
-      Inbox::set_up();
-      publish_barriers();
-    }
-    __syncwarp();
-    signal_cluster();
-  }
+  open_inbox();
   const Gemm gemm(args);
   for_each_work<Walk::once, u32>(gemm, [&](Work work) {
     const WarpRows rows{X::first_row(work) + first_x, Y::first_row(work) + first_y};

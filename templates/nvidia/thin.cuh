@@ -1,5 +1,5 @@
-// GEMM by plain FMA for what is too thin for a matrix instruction: a k of a few, or small problems in strict f32.
-// Here the plan's waves count single threads. Each loads its own rows of A and B from global memory and multiplies
+// GEMM by plain FMA for what is too thin for a matrix instruction: a k of a few, tiny problems, or small ones in strict
+// f32. Here the plan's waves count single threads. Each loads its own rows of A and B from global memory and multiplies
 // them. It stores its sums itself, unless K is divided and they must meet in shared memory.
 #pragma once
 
@@ -69,11 +69,13 @@ GEMMJIT_INLINE void compute(const Gemm& gemm, const Work& work) {
       }
     }
   }
+  if constexpr (HAS_INBOX) wait_for_cluster();
   if constexpr (!STORES_OWN) deliver_shared_sums<THREADS, WAVES_K>(gemm, work);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) GEMMJIT_KERNEL(const __grid_constant__ Arguments args) {
   prefetch_first_steps<STAGES, 160, THREADS>(args);
+  open_inbox();
   const Gemm gemm(args);
   for_each_work<Walk::once, u32>(gemm, [&](const Work& work) { compute(gemm, work); });
 }

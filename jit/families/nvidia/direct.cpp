@@ -119,8 +119,7 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
 }
 
 std::string definitions(const Problem& p, const Plan& plan) {
-  return common_definitions(plan, in_terms(p), resident_blocks(footprint(p, plan)),
-                            inbox_bytes(p, plan) != 0 ? sums_bytes(p, plan) : 0);
+  return one_tile_definitions(p, plan, footprint(p, plan), in_terms(p));
 }
 
 }  // namespace

@@ -10,6 +10,11 @@ int resident_blocks(const Footprint& block) {
                     16);
 }
 
+std::string one_tile_definitions(const Problem& p, const Plan& plan, const Footprint& block, bool in_terms) {
+  return common_definitions(plan, in_terms, resident_blocks(block),
+                            inbox_bytes(p, plan) != 0 ? sums_bytes(p, plan) : 0);
+}
+
 std::string_view one_tile_refusal(const Target& target, const Footprint& block) {
   if (block.threads % 32 != 0 || block.threads > 1024) return "a block is whole warps, up to 1024 threads";
   if (block.registers > std::min(248, 65536 / block.threads)) return "the tile and stages need too many registers";

@@ -54,6 +54,8 @@ inline bool stores_own(const Plan& plan) { return plan.waves_k == 1 && plan.spli
 // Blocks that the compiler is to leave room for on a compute unit.
 int resident_blocks(const Footprint& block);
 
+// For the kernels in which an inbox, if any, follows the sums.
+std::string one_tile_definitions(const Problem& p, const Plan& plan, const Footprint& block, bool in_terms);
 std::string_view one_tile_refusal(const Target& target, const Footprint& block);
 Schedule one_tile_schedule(const Problem& p, const Target& target, const Plan& plan, const Footprint& block);
 

@@ -16,7 +16,7 @@ Footprint footprint(const Problem& p, const Plan& plan) {
   return {.threads = plan.waves_m * plan.waves_n * plan.waves_k,
           .registers = std::max(64, (rows * columns + plan.stages * (rows + columns) * depth) * words + 36) +
                        epilogue_registers(p),
-          .shared_bytes = stores_own(plan) ? 0 : sums_bytes(p, plan)};
+          .shared_bytes = stores_own(plan) ? 0 : sums_bytes(p, plan) + inbox_bytes(p, plan)};
 }
 
 // A thread's columns, and the block's threads along m, n and K.
@@ -29,7 +29,10 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
   constexpr int64_t short_k = 16;
   const int64_t k = typical_k(p);
   const bool strict = part_of(p.a.type) == Type::f32 && !prefers_terms(p, target);
-  if (!has_mma_sync(target) || is_quantised(p) || (k > short_k && !strict)) return plans;
+  // A matrix instruction's fragments, and f32's terms, take a tiny problem longer to prepare than to multiply.
+  const bool divides_k =
+      strict || static_cast<double>(p.m) * static_cast<double>(all_columns(p)) * static_cast<double>(k) <= 1 << 24;
+  if (!has_mma_sync(target) || is_quantised(p) || (k > short_k && !divides_k)) return plans;
   const auto add = [&](Shape s, int rows, int depth, int stages) {
     const Plan plan{.tile_m = std::max(rows, 4 * pieces_of(p)) * s.lanes_m,
                     .tile_n = s.columns * s.lanes_n,
@@ -47,10 +50,11 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
     add(s, std::clamp(16 / size_of(p.d.type), 4, 8), depth, k <= depth ? 1 : 2);
   }
   if (p.n == 1) add({1, 128, 1, 1}, 8, depth, k <= depth ? 1 : 2);
-  if (!strict || k <= 4) return plans;
+  if (!divides_k || k <= 4) return plans;
   for (const Shape s :
-       {Shape{1, 1, 2, 64}, Shape{2, 8, 1, 16}, Shape{2, 2, 1, 64}, Shape{4, 2, 2, 32}, Shape{4, 2, 4, 32},
-        Shape{4, 8, 2, 16}, Shape{4, 4, 4, 16}, Shape{4, 8, 4, 8}, Shape{4, 8, 8, 4}}) {
+       {Shape{1, 1, 2, 64}, Shape{1, 1, 4, 32}, Shape{1, 4, 2, 16}, Shape{1, 8, 2, 8}, Shape{2, 8, 4, 4},
+        Shape{2, 8, 1, 16}, Shape{2, 2, 1, 64}, Shape{4, 2, 2, 32}, Shape{4, 2, 4, 32}, Shape{4, 8, 2, 16},
+        Shape{4, 4, 4, 16}, Shape{4, 8, 4, 8}, Shape{4, 8, 8, 4}}) {
     add(s, 4, 4, 3);
   }
   return plans;
@@ -70,7 +74,7 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
 }
 
 std::string definitions(const Problem& p, const Plan& plan) {
-  return common_definitions(plan, false, resident_blocks(footprint(p, plan)));
+  return one_tile_definitions(p, plan, footprint(p, plan), false);
 }
 
 }  // namespace

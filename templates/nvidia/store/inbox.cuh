@@ -54,4 +54,16 @@ class Inbox {
   u32 parts_, own_part_, each_;
 };
 
+// For all threads of a kernel that has no other barriers to set up. Each waits for the cluster before it sends.
+GEMMJIT_INLINE void open_inbox() {
+  if constexpr (HAS_INBOX) {
+    if (threadIdx.x == 0) {
+      Inbox::set_up();
+      publish_barriers();
+    }
+    __syncwarp();
+    signal_cluster();
+  }
+}
+
 }  // namespace gemmjit::kernel

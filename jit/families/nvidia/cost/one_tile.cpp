@@ -56,6 +56,7 @@ Estimate one_tile_estimate(const Problem& p, const Target& target, const Plan& p
   for (const Side& side : {side_a(p, plan), side_b(p, plan)}) {
     const auto [length, lines] =
         inside(side, side.tile / side.rows_in_element, ceil_div(typical_k(p), plan.split_k) / side.k_in_element);
+    if (side.k_major) l2 += cost::l2_row * real(lines * length) / burst;
     l2 += real(lines) * requests(length, side.operand.ld * side.bytes) * cost::l2_request;
   }
   const double issue = warps / 4 * (real(steps) * warp.issue + warp.store + delivery) + cost::block_start;
@@ -74,7 +75,7 @@ Estimate one_tile_estimate(const Problem& p, const Target& target, const Plan& p
 }  // namespace
 
 Estimate direct_estimate(const Problem& p, const Target& target, const Plan& plan, const Footprint& block) {
-  Warp warp{.k_stride = plan.waves_k, .start = cost::block_barrier};
+  Warp warp{.k_stride = plan.waves_k, .start = cost::block_barrier + cost::warp_layer * plan.waves_k};
   const Side x = side_x(p, plan);
   const Side y = side_y(p, plan);
   for (const Side& side : {x, y}) {
@@ -116,6 +117,9 @@ Estimate thin_estimate(const Problem& p, const Target& target, const Plan& plan,
     const EpilogueWork work = epilogue_work(p);
     warp.store = rows * columns * (cost::store_element * work.stores + work.instructions);
     warp.start = width == 1 ? cost::single_store * rows * columns : 0;
+  } else {
+    warp.store = k_first ? cost::sum_conflict * rows * columns : 0;
+    warp.start = cost::thread_layer * plan.waves_k;
   }
   const int k_run = std::min(depth, 16 / widest(p));
   const int n_run = std::min(columns, 16 / b.bytes);

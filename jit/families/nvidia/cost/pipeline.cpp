@@ -51,6 +51,8 @@ void add_loads(Step& step, const Problem& p, const Plan& plan, const Needs& need
   if (by_tma(side)) {
     const bool ends_in_line = ((along.size - 1) % along.tile + 1) * side.bytes % layout.span != 0;
     const double cut = ends_in_line ? lines / layout.panels / real(along.tiles) : 0;
+    if (!side.packed)
+      step.l2 += cost::l2_short_line * lines * std::max(0.0, 1 - real(side.operand.ld * side.bytes) / cache_line);
     const int boxes = layout.panels * side.pieces;
     const int64_t in_last = round_up(across.size, requested_lines(p, plan, needs, side)) - across.size;
     const double share =
@@ -104,11 +106,16 @@ double starts_and_meetings(const Plan& plan, const Block& block, int64_t waves) 
   if (plan.copy != 0) cycles += cost::copy_start;
   if (plan.in_cluster != 0 && waves > 1) cycles += cost::cluster_wait;
   if (plan.in_cluster != 0 && plan.swap != 0) cycles += cost::swapped_sum * plan.tile_m * plan.tile_n;
-  if (plan.waves_k > 1) {
-    const double meeting = cost::layer_sum * plan.waves_k * plan.tile_m * plan.tile_n;
-    cycles += real(waves - 1) * (cost::pipeline_start + cost::launch) + real(waves) * meeting;
-  }
+  if (plan.waves_k > 1) cycles += real(waves - 1) * (cost::pipeline_start + cost::launch);
   return cycles;
+}
+
+// What memory's time grows by. Over several waves, blocks with short tiles run ahead of their neighbours. In a single
+// one, blocks that start beside those of the kernel before go where there is room, and so crowd some parts of the card.
+double uneven_share(const Problem& p, const Plan& plan, const Block& block, int64_t waves, double fill) {
+  if (waves > 1) return cost::uneven_tiles * (1 - real(p.m) / real(round_up(p.m, std::min<int64_t>(p.m, plan.tile_m))));
+  if (block.resident == 1) return cost::idle_units * (1 - fill);
+  return cluster_size(plan) > 1 ? cost::crowded_units : 0;
 }
 
 Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs, Step step) {
@@ -143,7 +150,8 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
     return overlapped(multiplying, store + turn) + (p.epilogue ? cost::epilogue_share * store : 0);
   };
   const double alone = with_store(steps * overlapped(refill, consumer, step.converter, step.loader), cost::tile_turn);
-  const double lockstep = 1 + cost::multicast * ((plan.cluster_m > 1 ? 1 : 0) + (plan.cluster_n > 1 ? 1 : 0));
+  const double multicast = step.issue > 0 ? cost::busy_multicast : cost::multicast;
+  const double lockstep = 1 + multicast * ((plan.cluster_m > 1 ? 1 : 0) + (plan.cluster_n > 1 ? 1 : 0));
   const auto wave = [&](int64_t working) {
     const double l2 = step.l2 * real(working) / target.units;
     const double moving = memory * real(working) / real(tiles);
@@ -158,6 +166,7 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
   const int64_t last = tiles - (waves - 1) * units;
   double cycles = real(waves - 1) * wave(units) + wave(last);
   cycles += cost::last_wave * memory / real(waves) * (1 - real(last) / target.units);
+  cycles += uneven_share(p, plan, block, waves, real(last) / target.units) * memory;
   if (plan.mma_m != 0) cycles *= 1 + cost::deep_queue * std::max(0.0, 2.0 * block.shared_bytes / most_shared_bytes - 1);
   if (p.epilogue && plan.swap == 0) cycles += cost::unswapped * store * real(waves);
   // Nothing hides the first step, or the last tile's way out.
@@ -205,6 +214,7 @@ Estimate bf16x3_estimate(const Problem& p, const Target& target, const Plan& pla
   const double own_y = real(round_up(side_y(p, plan).tile, 32)) * plan.tile_k / warpgroup;
   Step step{.math = term_products * flops(p, plan) / target.card->matrix_flops,
             .issue = parts_of(p) * (own_x * cost::consumer_split + own_y * cost::convert),
+            .chain = parts_of(p) * own_x * cost::split_wait,
             .converter = parts_of(p) * own_y * cost::converter};
   return pipeline_estimate(p, target, plan, needs, step);
 }

@@ -130,8 +130,9 @@ inline Estimate whole_call(const Problem& p, const Target& target, const Plan& p
   if (to_scratch(plan)) cycles += cost::reduce_launch + cost::reduce_part * plan.split_k;
   if (to_scratch(plan) && !has_clusters(target)) cycles += cost::late_start;  // that launch cannot start early
   if (plan.in_cluster != 0) {
-    cycles += cost::cluster_barriers + cost::cluster_part * plan.split_k +
-              cost::cluster_sum * real(parts_of(p) * plan.tile_m * std::min<int64_t>(plan.tile_n, typical_n(p))) +
+    const double each_sum = cost::cluster_sum + cost::crossing_sum * (1 - 1.0 / plan.split_k);
+    cycles += (inbox_bytes(p, plan) != 0 ? cost::inbox : cost::cluster_barriers) +
+              each_sum * real(parts_of(p) * plan.tile_m * std::min<int64_t>(plan.tile_n, typical_n(p))) +
               delivery_cycles(p, plan, main.threads * plan.split_k);
   }
   const int64_t tiles = tile_count(p, plan);

@@ -56,6 +56,36 @@ TEST_CASE("a long K: f32 sums in three levels, and more splits than one lane add
   check_line("h100", "m=37 n=9 k=5000 type=f16 plan=direct,tile=16x16x32,stages=2,split=150");
 }
 
+TEST_CASE("a cluster's sums give the same bits through an inbox as without room for one") {
+  Simulated gpu("h100");
+  const Problem problem = parse_problem("m=70 n=21 k=1500 type=bf16 op=TN bias=bf16");
+  std::vector<uint64_t> bits;
+  for (const int stages : {4, 9}) {
+    const Plan plan = parse_plan(fmt::format("wgmma,tile=64x32x64,stages={},split=3,incluster=1", stages));
+    const KernelSpec spec{problem, gpu.target(), plan};
+    const bool has_inbox =
+        render(problem, gpu.target(), plan, Form::exact).text.find("INBOX = 0;") == std::string::npos;
+    CHECK(has_inbox == (stages == 4));
+    const Prepared kernel = gpu.rig().context().prepare(spec);
+    const Operands operands(gpu.rig(), problem, {});
+    Trial trial(gpu.rig(), operands, {}, gemmjit::random_data);
+    const Finding finding = trial.judge([&] { launch(kernel, trial.arguments(), gpu.rig().stream()); });
+    CHECK(finding.failure == "");
+    bits.push_back(finding.checksum);
+  }
+  CHECK(bits[0] == bits[1]);
+}
+
+TEST_CASE("an inbox takes shares that are uneven or empty, and both pieces of a gate") {
+  for (const char* line :
+       {"m=5 n=1 k=999 type=f16 op=TN plan=thin,tile=4x2x64,stages=3,waves=1x2x16,split=8,incluster=1",
+        "m=70 n=9 k=500 type=bf16 op=TN gate=halves epilogue='d = silu(gate) * up' "
+        "plan=direct,tile=32x8x32,waves=1x1x2,split=7,incluster=1",
+        "m=130 n=90 k=1024 type=bf16 plan=wgmma,tile=64x48x64,stages=3,split=3,incluster=1,cluster=1x2"}) {
+    check_line("h100", line);
+  }
+}
+
 TEST_CASE("f32 keeps infinity, its greatest value and its least") {
   using Limits = std::numeric_limits<float>;
   const std::vector<double> values{Limits::infinity(), Limits::max(), 1.2345678e-36F, Limits::denorm_min()};

@@ -104,10 +104,17 @@ double starts_and_meetings(const Plan& plan, const Block& block, int64_t waves) 
   double cycles = cost::pipeline_start + cost::warpgroup_start * block.threads / warpgroup;
   if (block.resident == 1 || waves > 1) cycles += cost::late_start;
   if (plan.copy != 0) cycles += cost::copy_start;
+  if (plan.cluster_m * plan.cluster_n > 4) cycles += cost::wide_cluster;
   if (plan.in_cluster != 0 && waves > 1) cycles += cost::cluster_wait;
   if (plan.in_cluster != 0 && plan.swap != 0) cycles += cost::swapped_sum * plan.tile_m * plan.tile_n;
   if (plan.waves_k > 1) cycles += real(waves - 1) * (cost::pipeline_start + cost::launch);
   return cycles;
+}
+
+// From a stage's release until the first of its next bytes have come.
+double stage_latency(const Problem& p, const Plan& plan) {
+  return cost::memory_latency + (copies(p, plan) ? cost::copy_latency : 0) +
+         cost::shared_latency * std::countr_zero(static_cast<unsigned>(plan.cluster_m * plan.cluster_n));
 }
 
 // What memory's time grows by. Over several waves, blocks with short tiles run ahead of their neighbours. In a single
@@ -143,7 +150,7 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
       (cost::stage_wait + (step.issue > 0 ? (step.math + step.chain) / block.consumers : 0)) / plan.waves_k;
   // A stage is asked for, sent and multiplied before it can be asked for again, and the others have to cover that.
   const bool refills = steps * real(waves) > plan.stages * (two_tiles ? 2 : 1);
-  const double refill = refills ? (cost::memory_latency + step.l2 + unit) / (plan.stages - 1) : 0;
+  const double refill = refills ? (stage_latency(p, plan) + step.l2 + unit) / (plan.stages - 1) : 0;
   // In ping-pong one consumer stores while the other multiplies.
   const auto with_store = [&](double multiplying, double turn) {
     if (plan.ping_pong == 0) return multiplying + store + turn;

@@ -145,7 +145,7 @@ struct Api {
   Symbol<Api, CUresult(CUgraphNode, GraphNode*, size_t*)> dependencies{*this, "cuGraphNodeGetDependencies"};
   Symbol<Api, CUresult(CUgraphNode, GraphNode*, uint64_t*, size_t*)> dependencies_with_edges{
       *this, "cuGraphNodeGetDependencies_v2"};
-  Symbol<Api, CUresult(const char**, CUfunction)> function_name{*this, "cuFuncGetName"};  // as old as those
+  Symbol<Api, CUresult(const char**, CUfunction)> function_name{*this, "cuFuncGetName"};  // came with 12.3 too
 
   // These came with CUDA 12.4, so older headers lack them.
   Symbol<Api, CUresult(unsigned*, CUmodule)> module_function_count{*this, "cuModuleGetFunctionCount"};

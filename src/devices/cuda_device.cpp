@@ -191,12 +191,12 @@ class CudaDevice final : public VendorDevice<Api> {
   // Our kernels do, and so most likely does any other that started early itself.
   bool lets_next_in(GraphNode node) {
     CUgraphNodeType type{};
-    api_.cuGraphNodeGetType(Native{node}, &type);
-    if (type != CU_GRAPH_NODE_TYPE_KERNEL) return false;
+    if (api_.cuGraphNodeGetType.attempt(Native{node}, &type) != CUDA_SUCCESS || type != CU_GRAPH_NODE_TYPE_KERNEL)
+      return false;
     std::array<GraphNode, 4> earlier{};
     std::array<uint64_t, 4> edges{};  // a plain one is all zeros
     size_t count = edges.size();
-    api_.dependencies_with_edges(Native{node}, earlier.data(), edges.data(), &count);
+    api_.dependencies_with_edges.attempt(Native{node}, earlier.data(), edges.data(), &count);
     if (edges != decltype(edges){}) return true;
     CUDA_KERNEL_NODE_PARAMS kernel{};
     const char* name = "";

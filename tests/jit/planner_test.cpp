@@ -122,6 +122,12 @@ TEST_CASE("an H20 is told from an H100, and gets f32 by plain FMA") {
   }
 }
 
+TEST_CASE("threads divide a tiny problem's K, unless its plan has to serve any n") {
+  const auto plan_for = [](const char* line) { return choose_plan(parse_problem(line), parse_target("h100")); };
+  CHECK(plan_for("m=2 n=16 k=768 op=TN").family->name == "thin");
+  CHECK(plan_for("m=16 n=262144 k=24 type=bf16 op=NT batch_invariant=1").family->name != "thin");
+}
+
 TEST_CASE("a layer along K needs a second stage for plain operands, or it would wait for itself") {
   const auto refusal_of = [](const char* plan) {
     return refusal(parse_problem("m=128 n=64 k=1024 type=bf16 op=TN"), parse_target("h100"), parse_plan(plan));

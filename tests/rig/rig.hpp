@@ -93,7 +93,7 @@ class Gemm {
 };
 
 // Deep enough that K is split, in scratch memory.
-inline gemmjit_problem deep(const Rig& rig) { return {.m = 16, .n = 16, .k = rig.library().empty() ? 65536 : 8192}; }
+inline gemmjit_problem deep(const Rig& rig) { return {.m = 16, .n = 16, .k = rig.library().empty() ? 65536 : 16384}; }
 
 // Runs a Gemm on the rig's current device, and checks its result.
 void check_right(Rig& rig, const ContextHandle& context, const gemmjit_problem& problem, int offset = 0);

@@ -159,6 +159,13 @@ bool share_registers(Block& block, const Problem& p, const Plan& plan, const Nee
   return false;
 }
 
+// Whether moving A and D takes far longer than multiplying. In 16 bits, with a small B, that does n k / (n + k) flops
+// for each byte: here under about 100, where the card could do 250. With a k above 256 it was measured not to pay.
+bool only_streams(const Problem& p) {
+  if (p.k <= 64) return true;
+  return p.k <= 256 && p.n * p.k < 104 * (p.n + p.k) && p.n <= p.m * p.batch && size_of(p.a.type) == 2 && !p.epilogue;
+}
+
 }  // namespace
 
 int sums_per_thread(const Plan& plan) { return plan.tile_m * plan.tile_n / (plan.waves_m * plan.waves_n * warpgroup); }
@@ -294,9 +301,7 @@ Depths pipeline_depths(const Problem& p, const Plan& plan, const Needs& needs) {
 
 int64_t tiles_dealt(const Problem& p, const Target& target, const Plan& plan, const Block& block) {
   constexpr int64_t long_run = 900 << 10;  // bytes for each compute unit
-  const double flops_for_byte = static_cast<double>(p.n) * static_cast<double>(p.k) / static_cast<double>(p.n + p.k);
-  const bool only_streams = p.k <= 64 || (p.k <= 256 && flops_for_byte < 104 && size_of(p.a.type) == 2 && !p.epilogue);
-  if (!only_streams || p.ragged != Ragged::none || plan.split_k > 1 || cluster_size(plan) > 1 ||
+  if (!only_streams(p) || p.ragged != Ragged::none || plan.split_k > 1 || cluster_size(plan) > 1 ||
       size_of(p.a.type) > 2 || plan.ping_pong != 0)
     return 0;
   const int64_t tile_bytes =

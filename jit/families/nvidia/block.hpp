@@ -62,7 +62,7 @@ struct Block {
   bool rolled = false;      // whether a loop finishes the chunks
   bool by_columns = false;  // templates/nvidia/store/column_store.cuh
   int store_bytes = 0;      // a consumer's shared memory for D
-  int inbox = 0;            // where it starts, if there is room for one
+  int inbox = 0;            // where it starts; 0 if it has none
   int shared_bytes = 0;
   int resident = 1;        // blocks that fit on a compute unit
   int register_share = 1;  // the same, as far as the compiler is told

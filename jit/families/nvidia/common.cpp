@@ -73,8 +73,10 @@ int sums_bytes(const Problem& p, const Plan& plan) {
 }
 
 int inbox_bytes(const Problem& p, const Plan& plan) {
+  constexpr int largest_tile = 12 << 10, barrier = 16;
   const int tile = plan.tile_m * plan.tile_n * size_of(accumulator(p));
-  return plan.in_cluster != 0 && tile <= 12 << 10 ? 16 + tile + 16 * most_in_cluster * pieces_of(p) : 0;
+  const int rounding = 16 * most_in_cluster * pieces_of(p);  // of the shares to equal counts of runs
+  return plan.in_cluster != 0 && tile <= largest_tile ? barrier + tile + rounding : 0;
 }
 
 void add_with_splits(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan, int least_steps) {

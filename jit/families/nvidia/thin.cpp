@@ -24,14 +24,20 @@ struct Shape {
   int columns, lanes_m, lanes_n, lanes_k;
 };
 
+// A matrix instruction's fragments, and f32's terms, then take longer to prepare than to multiply. A batch-invariant
+// plan has to serve any n.
+bool is_tiny(const Problem& p) {
+  const double products =
+      static_cast<double>(p.m) * static_cast<double>(all_columns(p)) * static_cast<double>(typical_k(p));
+  return products <= 1 << 24 && !p.batch_invariant;
+}
+
 std::vector<Plan> candidates(const Problem& p, const Target& target) {
   std::vector<Plan> plans;
   constexpr int64_t short_k = 16;
   const int64_t k = typical_k(p);
   const bool strict = part_of(p.a.type) == Type::f32 && !prefers_terms(p, target);
-  // A matrix instruction's fragments, and f32's terms, take a tiny problem longer to prepare than to multiply.
-  const bool divides_k =
-      strict || static_cast<double>(p.m) * static_cast<double>(all_columns(p)) * static_cast<double>(k) <= 1 << 24;
+  const bool divides_k = strict || is_tiny(p);
   if (!has_mma_sync(target) || is_quantised(p) || (k > short_k && !divides_k)) return plans;
   const auto add = [&](Shape s, int rows, int depth, int stages) {
     const Plan plan{.tile_m = std::max(rows, 4 * pieces_of(p)) * s.lanes_m,

@@ -1,5 +1,6 @@
 // How the blocks of a cluster that splits K add up a small tile. Each sends its sums straight to the block that is to
 // finish them, into memory that serves nothing else. So none has to wait for the others before it sends, or leaves.
+// Where they share their loads too, the loader sees to it that no block leaves too early.
 #pragma once
 
 #include "common/split_k.cuh"

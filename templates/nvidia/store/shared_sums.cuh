@@ -19,7 +19,7 @@ GEMMJIT_INLINE u32 sums_at(u32 m, u32 n, int piece, u32 layer = 0) {
 
 GEMMJIT_INLINE u32 run_at(u32 run, int piece) { return sums_at(run % RUNS_DOWN * RUN, run / RUNS_DOWN, piece); }
 
-// Replaces this block's share of the runs with their totals over the cluster, where there is no room for an inbox.
+// Replaces this block's share of the runs with their totals over the cluster, for a tile that has no inbox.
 template <int THREADS>
 GEMMJIT_INLINE void gather_share(Range<u32> share, u32 blocks, int piece) {
   constexpr u32 PARTS = MOST_PARTS;

@@ -81,7 +81,7 @@ TEST_CASE("an inbox takes shares that are uneven or empty, and both pieces of a 
        {"m=5 n=1 k=999 type=f16 op=TN plan=thin,tile=4x2x64,stages=3,waves=1x2x16,split=8,incluster=1",
         "m=70 n=9 k=500 type=bf16 op=TN gate=halves epilogue='d = silu(gate) * up' "
         "plan=direct,tile=32x8x32,waves=1x1x2,split=7,incluster=1",
-        "m=130 n=90 k=1024 type=bf16 plan=wgmma,tile=64x48x64,stages=3,split=3,incluster=1,cluster=1x2"}) {
+        "m=130 n=90 k=1024 type=bf16 op=TN plan=wgmma,tile=64x48x64,stages=3,split=3,incluster=1,cluster=1x2"}) {
     check_line("h100", line);
   }
 }

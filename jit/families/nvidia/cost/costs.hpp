@@ -41,8 +41,7 @@ constexpr double copy_start = 522;        // more if threads copy what TMA could
 constexpr double wide_cluster = 296;      // more if over four blocks share their loads,
 constexpr double cluster_wait = 2510;     // more if clusters that split K wait for others to leave,
 constexpr double last_wave = 0.0387;      // and this share of a wave's time in memory, if the last leaves units idle.
-constexpr double idle_units =
-    0.119;  // Blocks that start early spread unevenly. That adds this share if units are idle,
+constexpr double idle_units = 0.119;      // Early blocks spread unevenly: that adds this share if units are idle,
 constexpr double crowded_units = 0.0186;  // and this if a unit has room for two of a cluster's blocks
 
 // Their tiles and steps.
@@ -62,23 +61,22 @@ constexpr double math_share = 0.423;       // share of the multiplies' time that
 constexpr double issue_share = 0.963;      // of other instructions' time that the multiplies cannot hide,
 constexpr double memory_share = 0.135;     // and of memory's time that a busy unit cannot hide
 constexpr double pipeline_queueing = 0.182;  // share of memory's time that a block spends in its queues
-constexpr double uneven_tiles =
-    0.282;                       // of that time, for the share of the tiles' rows that lie past m: blocks drift apart
-constexpr double tma_box = 3.2;  // TMA's time for a request,
-constexpr double tma_line = 0.852;       // for each of its lines,
-constexpr double tma_fill = 2.3;         // for a line that it fills with zeros in part,
-constexpr double tma_empty = 6.05;       // and for one that it fills whole
-constexpr double edge_tile = 0.0929;     // share of such lines in the last tile that a single wave waits for
-constexpr double async_copy = 20.6;      // for the loader's threads to issue one cp.async each,
-constexpr double register_copy = 197;    // and to copy 16 bytes each through registers
-constexpr double converter = 19.7;       // bf16x3: for a thread of the converter to get through one element of Y,
+constexpr double uneven_tiles = 0.282;       // what that time grows by, for the share of the tiles' rows past m
+constexpr double tma_box = 3.2;              // TMA's time for a request,
+constexpr double tma_line = 0.852;           // for each of its lines,
+constexpr double tma_fill = 2.3;             // for a line that it fills with zeros in part,
+constexpr double tma_empty = 6.05;           // and for one that it fills whole
+constexpr double edge_tile = 0.0929;         // share of such lines in the last tile that a single wave waits for
+constexpr double async_copy = 20.6;          // for the loader's threads to issue one cp.async each,
+constexpr double register_copy = 197;        // and to copy 16 bytes each through registers
+constexpr double converter = 19.7;           // bf16x3: for a thread of the converter to get through one element of Y,
 constexpr double consumer_split = 14.3;  // and a scheduler's time for a consumer's thread to load and split one of X
 constexpr double split_wait = 6.37;      // what that thread then waits more, with no other to take its turn
 constexpr double scale_step = 61.4;      // a scheduler's time to get a slab's block scales for a step
 constexpr double lone_warp = 1.98;  // factor on the time to widen or scale, for a warp that has its scheduler to itself
-constexpr double widen_fp4 = 0.984;    // factor on the time to widen 4-bit integers, for 4-bit floats,
-constexpr double widen_words = 0.495;  // and where lanes take whole words
-constexpr double deep_queue = 0.16;  // share that few tokens' time grows by, with twice the stages that two blocks have
+constexpr double widen_fp4 = 0.984;       // factor on the time to widen 4-bit integers, for 4-bit floats,
+constexpr double widen_words = 0.495;     // and where lanes take whole words
+constexpr double deep_queue = 0.16;       // share that few tokens' time grows by, with twice two blocks' stages
 constexpr double epilogue_share = 0.298;  // share of an expression's time that ping-pong cannot hide
 constexpr double unswapped = 0.14;        // share that an expression's time grows by without swap
 constexpr double shared_load = 4.64;      // fma: for a warp to load from shared memory
@@ -98,8 +96,7 @@ constexpr double block_barrier = 306;    // direct: for the warps to meet in sha
 constexpr double warp_layer = 19.7;      // and more for each of them along K
 constexpr double warp_mma = 12.2;        // direct: for a warp to issue one mma.sync
 constexpr double thread_layer = 6.06;    // thin: for each thread along K, whose sums are added one after another
-constexpr double sum_conflict =
-    11.8;  // thin: for each sum that it lays out, if its neighbours along K take the same banks
-constexpr double single_store = 27.2;  // thin: for each element that a thread has to store by itself
+constexpr double sum_conflict = 11.8;    // thin: for each sum laid out in banks that its neighbours along K take
+constexpr double single_store = 27.2;    // thin: for each element that a thread has to store by itself
 
 }  // namespace gemmjit::nvidia::cost

@@ -66,9 +66,9 @@ ON_ANY_GPU("a stored equivalent kernel spares a compile, and gives the same bits
   const bool real = rig.library().empty();
   int checked = 0;
   for (const gemmjit_type type : {GEMMJIT_BF16, GEMMJIT_F32}) {
-    for (const int64_t n : real ? std::vector<int64_t>{7, 100, 1500} : std::vector<int64_t>{136}) {
+    for (const int64_t n : real ? std::vector<int64_t>{7, 100, 1500} : std::vector<int64_t>{264}) {
       const gemmjit_problem problem{
-          .m = real ? 1280 + n / 4 * 8 : 264, .n = n, .k = real ? 2048 : 512, .a_type = type, .op_a = GEMMJIT_OP_T};
+          .m = real ? 1280 + n / 4 * 8 : 520, .n = n, .k = real ? 2048 : 128, .a_type = type, .op_a = GEMMJIT_OP_T};
       if (check_equivalents(rig, problem, real ? 12 : 1)) ++checked;
     }
   }

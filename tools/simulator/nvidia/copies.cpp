@@ -110,7 +110,7 @@ void round_to_tf32(std::vector<char>& data) {
 
 // `land()` writes the bytes, when the mbarrier is waited for.
 template <typename Land>
-void start_write(const Thread& t, SharedPlace to, uint32_t bytes, uint32_t barrier_offset, Land land) {
+void start_write(const Thread& t, SharedPlace to, uint32_t bytes, uint32_t barrier_offset, const Land& land) {
   Mbarrier& barrier = t.gpu.mbarrier_at(t.lane, {to.owner, barrier_offset});
   t.gpu.write_shared(t.lane, *to.owner, to.offset, bytes, in_flight);
   ++barrier.bulk_copies;

@@ -22,18 +22,18 @@ GEMMJIT_INLINE u32 run_at(u32 run, int piece) { return sums_at(run % RUNS_DOWN *
 // Replaces this block's share of the runs with their totals over the cluster, for a tile that has no inbox.
 template <int THREADS>
 GEMMJIT_INLINE void gather_share(Range<u32> share, u32 blocks, int piece) {
-  constexpr u32 PARTS = MOST_PARTS;
-  constexpr u32 AT_ONCE = lesser<u32>(ceil_div(MOST_IN_CLUSTER, PARTS), ceil_div(RUNS_DOWN * TILE_N, PARTS * THREADS));
+  constexpr u32 AT_ONCE =
+      lesser<u32>(ceil_div(MOST_IN_CLUSTER, MOST_PARTS), ceil_div(RUNS_DOWN * TILE_N, MOST_PARTS * THREADS));
 #pragma unroll 1
   for (u32 first = share.begin + threadIdx.x; first < share.end; first += AT_ONCE * THREADS) {
-    Run parts[AT_ONCE][PARTS];
+    Run parts[AT_ONCE][MOST_PARTS];
 #pragma unroll
     for (u32 i = 0; i < AT_ONCE; ++i) {
       const u32 address = run_at(first + i * THREADS, piece);
       // Nothing would wait for a load that is not used, and the other block could be gone before it arrives.
       const bool used = i == 0 || first + i * THREADS < share.end;
 #pragma unroll
-      for (u32 rank = 0; rank < PARTS; ++rank) {
+      for (u32 rank = 0; rank < MOST_PARTS; ++rank) {
         const u32 block = rank * CLUSTER + blockIdx.x % CLUSTER;
         if (used && rank < blocks) parts[i][rank] = bit_cast<Run>(load_from_cluster(in_block(address, block)));
       }
@@ -42,7 +42,7 @@ GEMMJIT_INLINE void gather_share(Range<u32> share, u32 blocks, int piece) {
     for (u32 i = 0; i < AT_ONCE; ++i) {
       Total total(parts[i][0]);
 #pragma unroll
-      for (u32 rank = 1; rank < PARTS; ++rank) {
+      for (u32 rank = 1; rank < MOST_PARTS; ++rank) {
         if (rank < blocks) total.add(parts[i][rank]);
       }
       if (i == 0 || first + i * THREADS < share.end) store_shared(run_at(first + i * THREADS, piece), total.run());

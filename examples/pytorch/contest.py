@@ -16,7 +16,7 @@ import torch
 import gemmjit
 
 ROTATED_BYTES = 150 << 20
-ROUNDS, LEAST_CALLS = 5, 8
+ROUNDS, LEAST_CALLS = 8, 8
 
 Step = Callable[[int], Any]  # takes the number of a set of operands
 
@@ -52,10 +52,14 @@ def measure(contest: Contest) -> tuple[dict[str, float], float]:
     difference = (ours.sub_(theirs).norm() / theirs.norm()).item()
     del ours, theirs
     calls = contest.sets * (1 if contest.is_long else math.ceil(LEAST_CALLS / contest.sets))
-    return time_steps({"gemmjit": contest.ours, "peer": contest.peer, **contest.parts}, contest.sets, calls), difference
+    times = time_steps({"gemmjit": contest.ours, "peer": contest.peer}, contest.sets, calls)
+    if contest.parts:  # apart, since a light step leaves power to the next
+        times |= time_steps(contest.parts, contest.sets, calls)
+    return times, difference
 
 
 def time_steps(steps: dict[str, Step], sets: int, calls: int) -> dict[str, float]:
+    """Every other round runs backwards. Each is scaled to the median round's level, since the card's clock moves."""
     graphs = {}
     for name, step in steps.items():
         step(0)
@@ -66,17 +70,23 @@ def time_steps(steps: dict[str, Step], sets: int, calls: int) -> dict[str, float
                 step(call % sets)
         finally:
             graph.capture_end()
-    times = defaultdict(list)
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-    for _ in range(ROUNDS):
-        for name, graph in graphs.items():
-            graph.replay()  # behind which the host gets ahead
-            start.record()
-            graph.replay()
-            end.record()
-            end.synchronize()
-            times[name].append(start.elapsed_time(end) * 1e3 / calls)
-    return {name: statistics.median(each) for name, each in times.items()}
+
+    def microseconds(graph: Any) -> float:
+        graph.replay()  # behind which the host gets ahead
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end) * 1e3 / calls)
+
+    rounds = [{name: microseconds(graphs[name]) for name in list(graphs)[:: (-1) ** i]} for i in range(ROUNDS)]
+    levels = [statistics.geometric_mean(each.values()) for each in rounds]
+    usual = statistics.median(levels)
+    return {
+        name: usual * statistics.median(each[name] / level for each, level in zip(rounds, levels, strict=True))
+        for name in graphs
+    }
 
 
 def run(rows: Sequence[Row]) -> None:

@@ -38,7 +38,7 @@ def fp8(m: int, n: int, k: int) -> Contest:
         return torch._scaled_mm(x[i].values, weight.values.T, x[i].scale, weight.scale.T, out_dtype=torch.bfloat16)
 
     parts = {"quantise": lambda _: quantised.quantise(plain)}
-    return Contest(len(sets), lambda i: gemmjit.linear(x[i], weights[i]), peer, parts)
+    return Contest(len(sets), lambda i: gemmjit.linear(x[i], weights[i]), peer, parts, is_long=m * n * k > 1e11)
 
 
 def fp8_lines(m: int, n: int, k: int) -> list[str]:

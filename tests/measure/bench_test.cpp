@@ -5,6 +5,7 @@
 #include "jit/problem_text.hpp"
 #include "tools/bench/plot.hpp"
 #include "tools/bench/random_problems.hpp"
+#include "tools/bench/stopwatch.hpp"
 #include "tools/bench/sweep.hpp"
 
 namespace gemmjit::testing {
@@ -24,6 +25,23 @@ TEST_CASE("a verdict has the geometric mean, the total by call counts, the worst
   CHECK(contains(text, "2.000 geometric mean of 2; 0.574 in total time"));
   CHECK(contains(text, "worst         0.500 slow"));
   CHECK(contains(text, "ours / floor  2.000"));
+}
+
+TEST_CASE("a step of the card's clock in any turn leaves the ratio of two sides as it is") {
+  for (int step = 0; step < 21; ++step) {
+    CAPTURE(step);
+    Lap ours;
+    Lap theirs;
+    Lap failed;
+    int turn = 0;
+    const auto slowing = [&] { return turn++ < step ? 1 : 1.1; };
+    take_turns({{&ours, [&] { ours.us.push_back(100 * slowing()); }},
+                {&theirs, [&] { theirs.us.push_back(103 * slowing()); }},
+                {&failed, slowing}},
+               10);
+    CHECK(theirs.median() / ours.median() == doctest::Approx(1.03));
+    CHECK(ours.median() == doctest::Approx(105).epsilon(0.05));
+  }
 }
 
 TEST_CASE("a plot has a bar for each figure, and a file's name is only text in it") {

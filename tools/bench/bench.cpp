@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
-#include <random>
 
 #include "tools/bench/floor.hpp"
 #include "tools/check/check.hpp"
@@ -77,15 +76,6 @@ void enter_peer(Opposition& side, CaseRun& run, PeerTeam& peer, Stopwatch& stopw
   }
 }
 
-// At its power limit a card's clock swings, so all take turns, and each round in another order.
-void take_turns(std::vector<std::function<void()>> turns, int64_t calls) {
-  std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed): runs are to repeat
-  for (int round = 0; round < (calls == 1 ? 5 : 7); ++round) {
-    std::ranges::shuffle(turns, random);
-    for (const std::function<void()>& turn : turns) turn();
-  }
-}
-
 Figures peer_figures(const Opposition& side) {
   Figures figures{.vendor_error = side.error};
   for (const Contender& contender : side.contenders) {
@@ -104,16 +94,16 @@ void time_spaced(CaseRun& run, Stopwatch& stopwatch, const Trial& trial, Opposit
   std::vector<Lap> ours(entrants.size());
   std::vector<Lap> theirs(side.contenders.size());
   Lap plain = stopwatch.capture_spaced(calls, [](int64_t /*call*/) {});
-  std::vector<std::function<void()>> turns{[&] { stopwatch.time(plain); }};
+  std::vector<Turn> turns{{nullptr, [&] { stopwatch.time(plain); }}};
   for (size_t i = 0; i < ours.size(); ++i) {
     const auto call = [&](int64_t j) { launch(entrants[i].kernels.front(), trial.arguments(j), run.rig().stream()); };
     run.attempt(entrants[i], calls, [&] { ours[i] = stopwatch.capture_spaced(calls, call); });
-    turns.emplace_back([&, i] { run.attempt(entrants[i], calls, [&] { stopwatch.time(ours[i]); }); });
+    turns.push_back({&ours[i], [&, i] { run.attempt(entrants[i], calls, [&] { stopwatch.time(ours[i]); }); }});
   }
   for (size_t i = 0; i < theirs.size() && side.data; ++i) {
     const Trial& data = side.data->trial();
     theirs[i] = stopwatch.capture_spaced(calls, [&](int64_t j) { side.contenders[i].routine(data.arguments(j)); });
-    turns.emplace_back([&, i] { stopwatch.time(theirs[i]); });
+    turns.push_back({&theirs[i], [&, i] { stopwatch.time(theirs[i]); }});
   }
   take_turns(turns, calls);
 
@@ -159,9 +149,10 @@ void Bench::examine(CaseRun& run) {
   std::vector<Lap> laps = capture_and_check(run, stopwatch_, trial, pace.calls);
   if (std::ranges::all_of(run.entrants(), &Entrant::failed)) return;
 
-  std::vector<std::function<void()>> turns;
+  std::vector<Turn> turns;
   for (size_t i = 0; i < laps.size(); ++i) {
-    turns.emplace_back([&, i] { run.attempt(run.entrants()[i], pace.calls, [&] { stopwatch_.time(laps[i]); }); });
+    turns.push_back(
+        {&laps[i], [&, i] { run.attempt(run.entrants()[i], pace.calls, [&] { stopwatch_.time(laps[i]); }); }});
   }
   Opposition side;
   if (peer_) side.note = peer_->name();
@@ -172,7 +163,8 @@ void Bench::examine(CaseRun& run) {
     PeerTrial& data = side.data.emplace(rig_, operands, trial, nearest.problem, run.call(), options_.data);
     enter_peer(side, run, *peer_, stopwatch_, data, pace);
   }
-  for (Contender& contender : side.contenders) turns.emplace_back([&] { stopwatch_.time(contender.lap); });
+  for (Contender& contender : side.contenders)
+    turns.push_back({&contender.lap, [&] { stopwatch_.time(contender.lap); }});
   take_turns(turns, pace.calls);
   if (options_.between) time_spaced(run, stopwatch_, trial, side, pace.calls);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "tools/check/helpers/memory.cuh"
 #include "tools/check/routing.hpp"
@@ -53,6 +54,24 @@ double Lap::quantile(double share) const {
   const double place = share * static_cast<double>(sorted.size() - 1);
   const auto below = static_cast<size_t>(place);
   return std::lerp(sorted.at(below), sorted.at(std::min(below + 1, sorted.size() - 1)), place - std::floor(place));
+}
+
+void take_turns(std::vector<Turn> turns, int64_t calls) {
+  const size_t rounds = calls == 1 ? 5 : 7;
+  std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed): runs are to repeat
+  for (size_t round = 0; round < rounds; ++round) {
+    std::ranges::shuffle(turns, random);
+    for (const Turn& turn : turns) turn.time();
+  }
+  std::erase_if(turns, [&](const Turn& turn) { return turn.lap == nullptr || turn.lap->us.size() != rounds; });
+  Lap level{.us = std::vector<double>(rounds, 1)};  // each round's geometric mean
+  for (const Turn& turn : turns) {
+    for (size_t i = 0; i < rounds; ++i) level.us[i] *= std::pow(turn.lap->us[i], 1 / static_cast<double>(turns.size()));
+  }
+  const double usual = level.median();
+  for (const Turn& turn : turns) {
+    for (size_t i = 0; i < rounds; ++i) turn.lap->us[i] *= level.us[i] > 0 ? usual / level.us[i] : 1;
+  }
 }
 
 Stopwatch::Stopwatch(Rig& rig, int held_units)

@@ -36,6 +36,16 @@ struct Lap {
   [[nodiscard]] double noise() const { return (quantile(0.75) - quantile(0.25)) / median(); }
 };
 
+// One side of a contest. `time` adds a replay to its lap, if that is to be compared with the others.
+struct Turn {
+  Lap* lap;
+  std::function<void()> time;
+};
+
+// Times all sides in rounds, each in another order. At its power limit a card's clock moves in steps, and medians from
+// either side of one would differ by that step. So each round is scaled to the level of the median round.
+void take_turns(std::vector<Turn> turns, int64_t calls);
+
 class Stopwatch {
  public:
   explicit Stopwatch(Rig& rig, int held_units = 0);

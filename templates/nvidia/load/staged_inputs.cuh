@@ -67,6 +67,8 @@ class StagedInputsOf<List<O...>> : ChunkRegisters<O, CHUNKS>... {
     fence_async();  // or TMA could overwrite the stage while loads from it are still queued
     stage.release_after_reads();
     stage.advance();
+    // In place, this chunk's results must not be stored while a next one that overlaps it is being loaded.
+    if (chunk != CHUNKS - 1 && length_of_chunk(chunk + 1) != TMA_Y / 2) wait_barrier(stage.loaded(), stage.phase);
   }
 
   GEMMJIT_INLINE void move_to_front([[maybe_unused]] int slot) {

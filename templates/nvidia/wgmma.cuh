@@ -1,6 +1,6 @@
 // 16-bit, 8-bit and 4-bit GEMM on Hopper's tensor cores, in persistent blocks.
 // Loads: one warpgroup, by TMA, or by cp.async where rows are not 16-byte aligned, into a pipeline of stages.
-// Multiplies: one to three warpgroups, each on its own rows of X. An X that is narrower than Y is widened in registers.
+// Multiplies: one to three warpgroups, each on its own rows of X or of Y. An X narrower than Y is widened in registers.
 // Stores: the same warpgroups, while the loader runs ahead into the next tile.
 #pragma once
 
@@ -30,8 +30,8 @@ GEMMJIT_INLINE u64 x_slice(const Stage& stage, u32 first_x, int mma, int slice) 
   return Staged<X>::descriptor(stage.tile<X>(mma % SEPARATE_PIECES), x_row(first_x, mma), slice * DEPTH);
 }
 
-GEMMJIT_INLINE u64 y_slice(const Stage& stage, int mma, int slice) {
-  return Staged<Y>::descriptor(stage.tile<Y>(mma % SEPARATE_PIECES), 0, slice * DEPTH);
+GEMMJIT_INLINE u64 y_slice(const Stage& stage, int mma, int slice, u32 first_y = 0) {
+  return Staged<Y>::descriptor(stage.tile<Y>(mma % SEPARATE_PIECES), first_y, slice * DEPTH);
 }
 
 GEMMJIT_INLINE void await(const Stage& stage) {
@@ -43,18 +43,22 @@ GEMMJIT_INLINE void await(const Stage& stage) {
 // does not move that to where the tensor cores would be waiting.
 GEMMJIT_INLINE void end_block(const Stage& stage) { wait_barrier(stage.loaded(), stage.phase); }
 
+// Whether a tile's first instructions leave its sums unread, so that the tensor cores need not wait for those to be
+// cleared. It would spill registers in ping-pong, in the largest tiles and in those that narrow themselves.
+constexpr bool STARTS_AFRESH = !PROMOTES && !WIDENS && TEAMS == 1 && MMAS * MMA_SUMS <= 192 && GRAIN == TILE_N;
+
 // Keeps one stage's instructions in flight while it issues the next one's.
 template <int GRAINS, class Sum>
-GEMMJIT_INLINE void multiply_plain(Sum* sums, Stage& stage, u32 first_x, u32 steps, TileStore& store) {
+GEMMJIT_INLINE void multiply_plain(Sum* sums, Stage& stage, const Consumer& consumer, u32 steps, TileStore& store) {
   Stage previous = stage;
-#pragma unroll 1
-  for (u32 step = 0; step < steps; ++step) {
+  const auto multiply_step = [&](u32 step, bool accumulates) {
     await(stage);
     begin_wgmmas();
 #pragma unroll
     for (int i = 0; i < SLICES * MMAS; ++i) {
       const int mma = i % MMAS;
-      wgmma<GRAINS>(sums + mma * MMA_SUMS, x_slice(stage, first_x, mma, i / MMAS), y_slice(stage, mma, i / MMAS), true);
+      wgmma<GRAINS>(sums + mma * MMA_SUMS, x_slice(stage, consumer.first_x(0), mma, i / MMAS),
+                    y_slice(stage, mma, i / MMAS, consumer.first_y()), accumulates || i >= MMAS);
     }
     commit_wgmmas();
     wait_for_wgmmas<1>();
@@ -62,13 +66,17 @@ GEMMJIT_INLINE void multiply_plain(Sum* sums, Stage& stage, u32 first_x, u32 ste
     previous = stage;
     stage.advance(WAVES_K);
     store.send_held();
-  }
+  };
+  if constexpr (STARTS_AFRESH) multiply_step(0, false);
+#pragma unroll 1
+  for (u32 step = STARTS_AFRESH ? 1 : 0; step < steps; ++step) multiply_step(step, true);
   store.pass_turn(stage);
   wait_for_wgmmas<0>();
   if (steps > 0) previous.release();
 }
 
-// The scales are seen to while the tensor cores work. Both halves of a stage are in flight together.
+// The scales are read first, before the instructions take all of shared memory's time. Both halves of a stage are in
+// flight together.
 template <class S, int GRAINS>
 GEMMJIT_INLINE void multiply_promoted(Sums& sums, Stage& stage, const Consumer& consumer, const Work& work,
                                       TileStore& store) {
@@ -81,6 +89,7 @@ GEMMJIT_INLINE void multiply_promoted(Sums& sums, Stage& stage, const Consumer& 
     for (int mma = 0; mma < MMAS; ++mma) {
 #pragma unroll
       for (auto& part : parts) pin(part);
+      const Promotion<S, MMA_SUMS, MMA_SUMS * GRAINS * GRAIN / TILE_N> promotion(consumer, stage, mma * MMA_SUMS);
       begin_wgmmas();
 #pragma unroll
       for (int slice = 0; slice < SLICES; ++slice) {
@@ -88,8 +97,6 @@ GEMMJIT_INLINE void multiply_promoted(Sums& sums, Stage& stage, const Consumer& 
         if (slice % 4 == 3) commit_wgmmas();
       }
       if (mma == 0) store.send_held();
-      if (IS_SCALED) end_block(stage);
-      const Promotion<S, MMA_SUMS, MMA_SUMS * GRAINS * GRAIN / TILE_N> promotion(consumer, stage, mma * MMA_SUMS);
       if constexpr (HALVES == 2) {
         wait_for_wgmmas<1>();
         pin(parts[0]);
@@ -184,7 +191,12 @@ template <int GRAINS>
 GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, const Consumer& consumer, const Work& work,
                                   TileStore& store) {
   const u32 steps = ceil_div(work.steps.end - work.steps.begin, WAVES_K);
-  if (IS_SCALED && steps == 0) return store.pass_turn(stage);
+  if ((IS_SCALED || STARTS_AFRESH) && steps == 0) {
+    // Or the compiler would clear them before this branch, for every tile.
+#pragma unroll
+    for (Acc& sum : sums) sum = bit_cast<Acc>(STARTS_AFRESH ? here(0U) : 0);
+    return store.pass_turn(stage);
+  }
   if constexpr (PROMOTES) {
     multiply_promoted<X, GRAINS>(sums, stage, consumer, work, store);
   } else if constexpr (MMA_M != 0) {
@@ -192,14 +204,14 @@ GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, const Consumer& cons
   } else if constexpr (same<TypeA, i8> && !same<Acc, i32>) {
     i32 exact[MMAS * MMA_SUMS] = {};
     pin_all(exact);
-    multiply_plain<GRAINS>(exact, stage, consumer.first_x(0), steps, store);
+    multiply_plain<GRAINS>(exact, stage, consumer, steps, store);
     pin_all(exact);
 #pragma unroll
     for (int i = 0; i < MMAS * MMA_SUMS; ++i) sums[i] = static_cast<Acc>(exact[i]);
   } else {
     pin_all(sums);
     if constexpr (WIDENS) multiply_widened<X, GRAINS>(sums, stage, consumer, work, store);
-    if constexpr (!WIDENS) multiply_plain<GRAINS>(sums, stage, consumer.first_x(0), steps, store);
+    if constexpr (!WIDENS) multiply_plain<GRAINS>(sums, stage, consumer, steps, store);
     pin_all(sums);
   }
   make_up_shortfall(sums);

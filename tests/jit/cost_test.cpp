@@ -1,6 +1,8 @@
 // What the Hopper cost model must get right whatever its constants are fitted to.
 #include <doctest/doctest.h>
 
+#include <algorithm>
+
 #include "jit/planner.hpp"
 #include "jit/problem_text.hpp"
 
@@ -42,6 +44,24 @@ TEST_CASE("every Hopper family pays for an epilogue's instructions and bytes") {
     CHECK(us("type=bf16 activation=gelu", plan) > us("type=bf16", plan));
     CHECK(us("type=bf16 d_type=f32", plan) > us("type=bf16", plan));
   }
+}
+
+TEST_CASE("the planner weighs the plans that only some shapes need") {
+  const auto lists = [](const std::string& line, const auto& is_wanted) {
+    return std::ranges::any_of(candidates(parse_problem(line), parse_target("h100")), is_wanted, &Candidate::plan);
+  };
+  const auto plays_ping_pong = [](const Plan& plan) { return plan.ping_pong != 0; };
+  CHECK(lists("m=6000 n=7000 k=640 type=bf16", plays_ping_pong));
+  CHECK(!lists("m=1024 n=1024 k=640 type=bf16", plays_ping_pong));  // no block has a second tile
+
+  const auto divides_y = [](const Plan& plan) { return plan.tile_m == 192 && plan.tile_n == 208 && plan.waves_n == 2; };
+  CHECK(lists("m=2304 n=2288 k=2048 type=bf16 op=NN", divides_y));
+  CHECK(!lists("m=2304 n=2288 k=2048 type=bf16 op=NT", divides_y));
+
+  const auto is_thin = [](const Plan& plan) { return plan.family->name == "thin"; };
+  CHECK(lists("m=9000 n=2 k=7000 type=f32", is_thin));
+  CHECK(lists("m=1 n=9000 k=7000 type=f64 op=NT", is_thin));
+  CHECK(!lists("m=1 n=9000 k=7000 type=f32 batch_invariant=1", is_thin));
 }
 
 }  // namespace gemmjit

@@ -51,13 +51,13 @@ Timings = dict[str, dict[str, float]]  # microseconds, by problem and plan
 
 
 def add_timings(path: Path) -> None:
-    """Where plans were also timed with a kernel between calls, that decides half of how they compare."""
+    """Where plans were also timed with a kernel between calls, as in most programs, that decides 3/4 of how they compare."""
     runs: dict[str, list[tuple[str, float, float]]] = {}
     for row in json.loads(path.read_text()):
         spills = row["local_bytes"] and not row["plan"].startswith(("bf16x3", "tf32"))  # for long sums
         if row["us"] and not spills and not row["beta"] and not row["plan"].startswith("portable"):
             problem = re.sub(r" (alpha|beta)=\S+", "", row["problem"])
-            slowing = math.sqrt((row["between_us"] or row["us"]) / row["us"])
+            slowing = ((row["between_us"] or row["us"]) / row["us"]) ** 0.75
             runs.setdefault(problem, []).append((row["plan"], row["us"], slowing))
     with TIMINGS.open("a") as file:
         for problem, run in runs.items():

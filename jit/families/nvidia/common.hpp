@@ -100,6 +100,7 @@ inline Side side_y(const Problem& p, const Plan& plan) { return plan.swap != 0 ?
 Plan oriented(int swap, int tile_x, int tile_y, int tile_k, int waves_x, int waves_y = 1);
 
 inline bool is_eight_bit(const Problem& p) { return size_of(p.a.type) == 1 && size_of(p.b.type) == 1; }
+inline bool is_sixteen_bit(const Problem& p) { return size_of(p.a.type) == 2 && size_of(p.b.type) == 2; }
 
 // Whether packing transposes a side: the tensor cores take 8-bit and TF32 operands only K-major.
 inline bool turns(const Problem& p, const Side& side) { return !side.k_major && (is_eight_bit(p) || side.rounded); }

@@ -12,7 +12,7 @@ int least_steps(const Problem& p) { return size_of(p.a.type) >= 4 ? 2 : 3; }
 // Sharing loads pays where tiles are many and K is long, unless splitting into bf16 terms takes longer anyway, or the
 // blocks would wait for each other's gathers.
 bool may_share(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {
-  return needs.converter_registers == 0 && p.gather == Gather::none && typical_k(p) >= 256 &&
+  return needs.converter_registers == 0 && p.gather == Gather::none && typical_k(p) > 128 &&
          std::min(plan.tile_m, plan.tile_n) >= 32 && 2 * tile_count(p, plan) > target.units;
 }
 
@@ -98,12 +98,16 @@ void add_straddling(std::vector<Plan>& plans, const Problem& p, const Needs& nee
   }
 }
 
-// Ping-pong hides the search for a group and its short k, if each block has a second tile. It hides an expression's
-// arithmetic too, but not so well as to pay for a small tile. Teams of two consumers get through more of that.
+// If each block has a second tile, ping-pong hides the pause between two, and the search for a group. It hides an
+// expression's arithmetic too, but not so well as to pay for a small tile. Teams of two get through more of that.
 bool may_play_ping_pong(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {
   const int team = plan.waves_m * plan.waves_n * plan.waves_k;
+  const int shorter = std::min(plan.tile_m, plan.tile_n);
+  // With a shorter k the stores set the pace, and a larger tile leaves no registers.
+  const bool suits_plain = is_sixteen_bit(p) && p.k >= 256 && shorter >= 96 && sums_per_thread(plan) <= 192;
   const bool may_gain = p.ragged != Ragged::none ? team == 1 && p.gather == Gather::none
-                                                 : p.epilogue && team <= 2 && std::min(plan.tile_m, plan.tile_n) >= 128;
+                        : p.epilogue             ? team <= 2 && shorter >= 128
+                                                 : team == 1 && suits_plain;
   return may_gain && needs.holds_chunks && plan.split_k == 1 && tile_count(p, plan) > target.units;
 }
 

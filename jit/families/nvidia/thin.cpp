@@ -1,5 +1,6 @@
 // templates/nvidia/thin.cuh: plain FMA from registers. The plan's waves count single threads.
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "jit/families/nvidia/cost/estimates.hpp"
@@ -32,13 +33,31 @@ bool is_tiny(const Problem& p) {
   return products <= 1 << 24 && !p.batch_invariant;
 }
 
+// A matrix times a few vectors only has to be read. Wide numbers would wait for a matrix instruction's empty columns.
+bool takes_vectors(const Problem& p) {
+  return std::min(p.m, typical_n(p)) <= 4 && size_of(p.a.type) >= 4 && !p.batch_invariant;
+}
+
+// All of a block's threads go across the matrix and along K.
+std::vector<Shape> vector_shapes(const Problem& p) {
+  const bool is_tall = p.m > typical_n(p);
+  const bool k_major = is_tall ? p.trans_a : !p.trans_b;
+  const int columns = is_tall ? static_cast<int>(std::bit_ceil(static_cast<uint64_t>(typical_n(p)))) : 4;
+  std::vector<Shape> shapes;
+  for (const int lanes_k : k_major ? std::array{16, 32, 128} : std::array{4, 8, 16}) {
+    const int across = (k_major ? 128 : 256) / lanes_k;
+    shapes.push_back({columns, is_tall ? across : 1, is_tall ? 1 : across, lanes_k});
+  }
+  return shapes;
+}
+
 std::vector<Plan> candidates(const Problem& p, const Target& target) {
   std::vector<Plan> plans;
   constexpr int64_t short_k = 16;
   const int64_t k = typical_k(p);
   const bool strict = part_of(p.a.type) == Type::f32 && !prefers_terms(p, target);
   const bool divides_k = strict || is_tiny(p);
-  if (!has_mma_sync(target) || is_quantised(p) || (k > short_k && !divides_k)) return plans;
+  if (!has_mma_sync(target) || is_quantised(p) || (k > short_k && !divides_k && !takes_vectors(p))) return plans;
   const auto add = [&](Shape s, int rows, int depth, int stages) {
     const Plan plan{.tile_m = std::max(rows, 4 * pieces_of(p)) * s.lanes_m,
                     .tile_n = s.columns * s.lanes_n,
@@ -56,6 +75,9 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
     add(s, std::clamp(16 / size_of(p.d.type), 4, 8), depth, k <= depth ? 1 : 2);
   }
   if (p.n == 1) add({1, 128, 1, 1}, 8, depth, k <= depth ? 1 : 2);
+  if (k > short_k && takes_vectors(p)) {
+    for (const Shape s : vector_shapes(p)) add(s, 4, 4, 2);
+  }
   if (!divides_k || k <= 4) return plans;
   for (const Shape s :
        {Shape{1, 1, 2, 64}, Shape{1, 1, 4, 32}, Shape{1, 4, 2, 16}, Shape{1, 8, 2, 8}, Shape{2, 8, 4, 4},

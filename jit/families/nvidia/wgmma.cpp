@@ -11,7 +11,6 @@ namespace gemmjit::nvidia {
 namespace {
 
 bool takes(const Problem& p) { return size_of(p.b.type) <= 2 && !(promotes(p) && is_fnuz(p.a.type)); }
-bool is_sixteen_bit(const Problem& p) { return size_of(p.a.type) == 2 && size_of(p.b.type) == 2; }
 int line_depth(const Problem& p) { return is_eight_bit(p) ? 128 : 64; }
 
 // TMA is slow to fill what lies beyond k with zeros.
@@ -33,7 +32,7 @@ bool takes_few_tokens(const Problem& p, int columns) {
 
 Needs needs(const Problem& p, const Plan& plan) {
   const int sums = sums_per_thread(plan);
-  const int wide = side_y(p, plan).tile;
+  const int wide = side_y(p, plan).tile / side_y(p, plan).waves;
   const int fragments = widens(p) ? widening_registers(p, plan) : 0;
   const int run = shortest_scale_run(p, side_y(p, plan));
   const int scales = !has_block_scales(p) ? 0 : 2 + (run == 0 ? 0 : run == 1 ? wide / 4 : 2 * wide / run);
@@ -44,11 +43,12 @@ Needs needs(const Problem& p, const Plan& plan) {
 }
 
 // The widths of instruction that are worth a look for so many rows of Y.
-std::vector<int> widths(int64_t rows) {
+std::vector<int> widths(const Problem& p, int64_t rows) {
+  // Odd multiples of 8 are awkward to share and to store. With a long K it matters more how the tiles fill the card.
+  const int least_odd = is_sixteen_bit(p) && typical_k(p) >= 1024 ? 104 : 256;
   std::vector<int> all;
-  for (const int y : {8, 16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 200, 208, 224, 240, 256}) {
-    // Tiles that cut a sector of D in two are slow to store.
-    if (y == 200 && y < rows) continue;
+  for (int y = 8; y <= 256; y += 8) {
+    if (y % 16 != 0 && y != 8 && y < least_odd && (y != 200 || y < rows)) continue;
     // A wider tile is no use if there would be as many, unless it fills whole panels.
     const bool as_many = !all.empty() && ceil_div(rows, all.back()) == ceil_div(rows, y);
     if (!as_many || (y % 64 == 0 && all.back() < rows)) all.push_back(y);
@@ -110,7 +110,7 @@ std::vector<Plan> with_depths(const Problem& p, int swap, const Rows& x, int y) 
 void add_tiles(std::vector<Plan>& plans, const Problem& p, const Target& target, int swap) {
   const auto [rows_x, rows_y] = swap != 0 ? std::pair{typical_n(p), p.m} : std::pair{p.m, typical_n(p)};
   const bool is_ragged = p.ragged == Ragged::n && swap == 0;
-  for (const int y : is_ragged ? ragged_widths(rows_y) : widths(rows_y)) {
+  for (const int y : is_ragged ? ragged_widths(rows_y) : widths(p, rows_y)) {
     const int grain = !is_ragged || y < 32 ? 0 : y <= 64 ? 16 : 32;
     for (const Rows x : {Rows{64, 1, 0}, Rows{128, 1, 64}, Rows{128, 2, 64}, Rows{192, 3, 128}, Rows{256, 2, 128}}) {
       if (!is_needed(x.previous, rows_x)) break;
@@ -123,11 +123,26 @@ void add_tiles(std::vector<Plan>& plans, const Problem& p, const Target& target,
   }
 }
 
+// Whether consumers may take rows of Y of their own, which then start anywhere in a stage.
+bool may_divide_y(const Problem& p, const Side& y) {
+  return is_sixteen_bit(p) && staged_k_major(p, y) && pieces_of(p) == 1 && p.ragged == Ragged::none;
+}
+
+// Three consumers have no registers for an instruction that is wider than 200, so two share Y instead.
+void add_wide_tiles(std::vector<Plan>& plans, const Problem& p, const Target& target, int swap) {
+  if (p.k < 1024 || std::min(p.m, p.n) <= 200) return;
+  for (const int y : {208, 224, 240, 256}) {
+    const Plan plan = oriented(swap, 192, y, 64, 1, 2);
+    if (may_divide_y(p, side_y(p, plan))) add_pipeline_plans(plans, p, target, plan, needs(p, plan));
+  }
+}
+
 std::vector<Plan> candidates(const Problem& p, const Target& target) {
   std::vector<Plan> plans;
   if (!is_hopper(target) || !takes(p)) return plans;
   for (const int swap : {0, 1}) {
     if (!widens(p) || (swap == 0) == (size_of(p.b.type) == 2)) add_tiles(plans, p, target, swap);
+    add_wide_tiles(plans, p, target, swap);
   }
   return plans;
 }
@@ -137,7 +152,9 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
   if (const auto reason = hopper_refusal(p, target, plan); !reason.empty()) return reason;
   if (const auto reason = operands_refusal(p, plan); !reason.empty()) return reason;
   const Side y = side_y(p, plan);
-  if (y.waves != 1 || y.tile > 256) return "every consumer takes all the columns of the instruction, up to 256";
+  if (y.tile > 256) return "the instruction takes up to 256 columns";
+  if (y.waves != 1 && !may_divide_y(p, y))
+    return "consumers divide the instruction's columns only of K-major 16-bit operands, with no gate or ragged n";
   const bool shallow = is_sixteen_bit(p) && (plan.tile_k == 16 || plan.tile_k == 32);
   if ((plan.tile_k % line_depth(p) != 0 && !shallow) || (promotes(p) && plan.tile_k > 256))
     return "a stage is 16 or 32 deep for 16-bit operands, 128 or 256 for fp8, and else a multiple of 128 bytes";
@@ -169,7 +186,7 @@ std::string definitions(const Problem& p, const Plan& plan) {
   const Side y = side_y(p, plan);
   const bool joins = joins_pieces(p, plan);
   return pipeline_definitions(p, plan, needs(p, plan)) + fmt::format("constexpr bool JOINS_PIECES = {};\n", joins) +
-         instruction(p, side_x(p, plan), y, joins ? y.tile : y.tile / y.pieces,
+         instruction(p, side_x(p, plan), y, joins ? y.tile : y.tile / y.pieces / y.waves,
                      plan.grain != 0 ? plan.tile_n / plan.grain : 1);
 }
 

@@ -115,7 +115,8 @@ Estimate thin_estimate(const Problem& p, const Target& target, const Plan& plan,
   Warp warp{.issue = depth * (4.0 * 2 * 32 / target.card->fma_flops * words * parts_of(p) * rows * columns + widened)};
   if (stores_own(plan)) {
     const EpilogueWork work = epilogue_work(p);
-    warp.store = rows * columns * (cost::store_element * work.stores + work.instructions);
+    warp.store =
+        rows * columns * (cost::store_element * work.stores + work.instructions) * (1 + cost::own_column * columns);
     warp.start = width == 1 ? cost::single_store * rows * columns : 0;
   } else {
     warp.store = k_first ? cost::sum_conflict * rows * columns : 0;

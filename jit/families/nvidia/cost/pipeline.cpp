@@ -26,6 +26,14 @@ double used_width(const Problem& p, const Plan& plan) {
          (tiles * plan.tile_n);
 }
 
+// The factor on a side's requests to the L2 cache. Those of neighbouring units for one line are joined on their way.
+double contention(const Problem& p, const Plan& plan, const Side& side) {
+  const bool is_paired =
+      cluster_size(plan) == 1 && side.is_a == (plan.raster == 1 || p.m <= plan.tile_m) && readers(p, plan, side) > 1;
+  return (side.is_a ? cost::l2_for_a : 1) * (is_paired ? 1 - cost::l2_pair : 1) *
+         (1 + cost::l2_hot_lines / (operand_bytes(p, side) / cache_line + 16));
+}
+
 // An operand's tile comes in panels, each a stack of lines of up to 128 bytes. Counts are means over the steps.
 void add_loads(Step& step, const Problem& p, const Plan& plan, const Needs& needs, const Block& block, const Side& side,
                bool is_one_wave) {
@@ -46,7 +54,7 @@ void add_loads(Step& step, const Problem& p, const Plan& plan, const Needs& need
       ((side.packed ? cache_line : side.operand.ld) | (along.size > along.tile ? along.tile : 0)) * side.bytes;
   const double awkward =
       (touched(cache_line, length, pitch) - 1) * cost::l2_straddle + (pitch % sector != 0 ? cost::l2_skewed_line : 0);
-  step.l2 += lines * (requests(length, pitch) * cost::l2_request + awkward) * (side.is_a ? cost::l2_for_a : 1);
+  step.l2 += lines * (requests(length, pitch) * cost::l2_request + awkward) * contention(p, plan, side);
   const double thread_bytes = lines * layout.span / warpgroup;
   if (by_tma(side)) {
     const bool ends_in_line = ((along.size - 1) % along.tile + 1) * side.bytes % layout.span != 0;
@@ -67,7 +75,8 @@ void add_loads(Step& step, const Problem& p, const Plan& plan, const Needs& need
     const int at_once = side.bytes == 1 ? 1 : block.loader_registers > 56 ? 4 : 2;
     // The first tile to read a line waits for memory, and the others for the L2 cache.
     const double latency = std::lerp(cost::l2_latency, cost::memory_latency, 1 / real(readers(p, plan, side)));
-    step.loader += pieces * cost::register_copy + std::ceil(pieces / at_once) * latency;
+    step.loader += (pieces * cost::register_copy + std::ceil(pieces / at_once) * latency) *
+                   (at_once == 4 ? 1 + cost::deep_copy : 1);
   }
 }
 
@@ -101,7 +110,7 @@ double store_cycles(const Problem& p, const Plan& plan, const Block& block) {
 
 // What it takes for blocks to start, and for the parts of K to meet in them.
 double starts_and_meetings(const Plan& plan, const Block& block, int64_t waves) {
-  double cycles = cost::pipeline_start + cost::warpgroup_start * block.threads / warpgroup;
+  double cycles = cost::pipeline_start;
   if (block.resident == 1 || waves > 1) cycles += cost::late_start;
   if (plan.copy != 0) cycles += cost::copy_start;
   if (plan.cluster_m * plan.cluster_n > 4) cycles += cost::wide_cluster;
@@ -111,18 +120,40 @@ double starts_and_meetings(const Plan& plan, const Block& block, int64_t waves) 
   return cycles;
 }
 
+// Of the blocks that share their loads.
+int doublings(const Plan& plan) { return std::countr_zero(static_cast<unsigned>(plan.cluster_m * plan.cluster_n)); }
+
 // From a stage's release until the first of its next bytes have come.
 double stage_latency(const Problem& p, const Plan& plan) {
-  return cost::memory_latency + (copies(p, plan) ? cost::copy_latency : 0) +
-         cost::shared_latency * std::countr_zero(static_cast<unsigned>(plan.cluster_m * plan.cluster_n));
+  return cost::memory_latency + (copies(p, plan) ? cost::copy_latency : 0) + cost::shared_latency * doublings(plan);
 }
 
 // What memory's time grows by. Over several waves, blocks with short tiles run ahead of their neighbours. In a single
 // one, blocks that start beside those of the kernel before go where there is room, and so crowd some parts of the card.
 double uneven_share(const Problem& p, const Plan& plan, const Block& block, int64_t waves, double fill) {
-  if (waves > 1) return cost::uneven_tiles * (1 - real(p.m) / real(round_up(p.m, std::min<int64_t>(p.m, plan.tile_m))));
+  const auto past = [](int64_t size, int64_t tile) {
+    return 1 - real(size) / real(round_up(size, std::min(size, tile)));
+  };
+  if (waves > 1)
+    return cost::uneven_tiles * past(p.m, plan.tile_m) + cost::uneven_columns * past(p.n, plan.tile_n) +
+           (plan.split_k > 1 ? cost::split_waves : 0);
   if (block.resident == 1) return cost::idle_units * (1 - fill);
   return cluster_size(plan) > 1 ? cost::crowded_units : 0;
+}
+
+// The same from all causes. The last wave takes `fill` of the units.
+double memory_growth(const Problem& p, const Target& target, const Plan& plan, const Block& block, int64_t waves,
+                     double fill) {
+  double share = uneven_share(p, plan, block, waves, fill) + cost::last_wave * (1 - fill) / real(waves);
+  if (tiles_dealt(p, target, plan, block) != 0) share -= cost::fresh_blocks;
+  if (block.by_columns && p.d.align < 16) share += cost::column_piece * plan.tile_m * size_of(p.d.type) / 256;
+  return share + (plan.pack != 0 ? cost::after_packing : 0);
+}
+
+// A step's time at the card's power limit, with every unit at work.
+double powered_cycles(const Plan& plan, const Step& step) {
+  return (cost::math_power * step.math + cost::shared_power * step.shared + cost::l2_power * step.l2) *
+         (1 + cost::cluster_power * doublings(plan));
 }
 
 Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs, Step step) {
@@ -154,26 +185,31 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
   // In ping-pong one consumer stores while the other multiplies.
   const auto with_store = [&](double multiplying, double turn) {
     if (plan.ping_pong == 0) return multiplying + store + turn;
-    return overlapped(multiplying, store + turn) + (p.epilogue ? cost::epilogue_share * store : 0);
+    return overlapped(multiplying + cost::hand_over, store + turn) + (p.epilogue ? cost::epilogue_share * store : 0);
   };
   const double alone = with_store(steps * overlapped(refill, consumer, step.converter, step.loader), cost::tile_turn);
   const double multicast = step.issue > 0 ? cost::busy_multicast : cost::multicast;
-  const double lockstep = 1 + multicast * ((plan.cluster_m > 1 ? 1 : 0) + (plan.cluster_n > 1 ? 1 : 0));
-  const auto wave = [&](int64_t working) {
-    const double l2 = step.l2 * real(working) / target.units;
+  const double lockstep =
+      1 + multicast * ((plan.cluster_m > 1 ? 1 : 0) + (plan.cluster_n > 1 ? 1 : 0)) - cost::ping_pong * plan.ping_pong;
+  const double power = powered_cycles(plan, step);
+  const double doubled = waves == 1 && tiles > usable_units(target, plan, 1) ? cost::doubled_unit : 0;
+  // Where a unit has two blocks, an odd wave's tile takes as long by itself as two do together.
+  const auto wave = [&](int64_t working, bool is_odd) {
+    const double idle = 1 - real(working) / target.units;
     const double moving = memory * real(working) / real(tiles);
-    // What a step fetches holds up its multiplies, and draws the power that they need. None beats the card's rate.
-    const double spared = cost::idle_power * (1 - real(working) / target.units);
-    const double multiplying = steps * std::max(step.math, (unit * (1 - spared) + l2) * lockstep);
+    // What a step fetches holds up its multiplies. None beats the card's rate.
+    const double held_up = (unit * (1 - cost::idle_power * idle) + step.l2 * (1 - idle)) * lockstep;
+    const double multiplying = steps * std::max({step.math, power * (1 - cost::spared_power * idle), held_up});
     const double busy =
         with_store(multiplying + inputs + queued, two_tiles ? 0 : cost::tile_turn) + cost::memory_share * moving;
-    const double chain = alone * lockstep / (two_tiles ? cost::two_tiles : 1) + cost::pipeline_queueing * moving;
-    return overlapped(busy, moving, chain);
+    const double waiting = alone * lockstep * (two_tiles ? (is_odd ? 2 : 1) / cost::two_tiles : 1);
+    return overlapped(busy * (1 + doubled), moving, waiting + cost::pipeline_queueing * moving);
   };
   const int64_t last = tiles - (waves - 1) * units;
-  double cycles = real(waves - 1) * wave(units) + wave(last);
-  cycles += cost::last_wave * memory / real(waves) * (1 - real(last) / target.units);
-  cycles += uneven_share(p, plan, block, waves, real(last) / target.units) * memory;
+  double cycles = real(waves - 1) * wave(units, false) + wave(last, waves % 2 == 1);
+  if (two_tiles && waves == 2 && plan.in_cluster != 0 && cluster_size(plan) > 2 && real(last) > 0.9 * units)
+    cycles *= 1 + cost::tight_fit;
+  cycles += memory_growth(p, target, plan, block, waves, real(last) / target.units) * memory;
   if (plan.mma_m != 0) cycles *= 1 + cost::deep_queue * std::max(0.0, 2.0 * block.shared_bytes / most_shared_bytes - 1);
   if (p.epilogue && plan.swap == 0) cycles += cost::unswapped * store * real(waves);
   // Nothing hides the first step, or the last tile's way out.
@@ -198,10 +234,11 @@ double promotion(const Problem& p, const Plan& plan) {
 Estimate wgmma_estimate(const Problem& p, const Target& target, const Plan& plan, const Needs& needs) {
   const Side x = side_x(p, plan);
   const Side y = side_y(p, plan);
-  // The instructions read X from shared memory once, and Y for every 64 rows of X.
+  // The instructions read X from shared memory for each part of Y, and Y for every 64 rows of X.
   const double used = used_width(p, plan);
-  Step step{.math = used * flops(p, plan) * y.bytes / 2 / target.card->matrix_flops,
-            .shared = plan.tile_k * (x.tile * x.bytes_per_value() + x.tile / 64.0 * used * y.tile * y.bytes) / 128};
+  Step step{
+      .math = used * flops(p, plan) * y.bytes / 2 / target.card->matrix_flops,
+      .shared = plan.tile_k * (y.waves * x.tile * x.bytes_per_value() + x.tile / 64.0 * used * y.tile * y.bytes) / 128};
   if (widens(p)) step.issue = widening(p) * cost::convert * x.tile * plan.tile_k / warpgroup;
   if (plan.mma_m != 0) {
     if (p.a_format != WeightFormat::awq) step.issue *= cost::widen_words;

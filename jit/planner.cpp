@@ -104,11 +104,14 @@ Plan invariant_anchor(Problem problem, const Target& target) {
       operand = {.type = operand.type, .ld = round_up(extent_of(problem, role).rows, 16)};
   }
   const std::vector<Candidate> all = ranked(problem, target);
-  const auto whole = std::find_if(all.begin(), all.end(), [](const Candidate& c) { return c.plan.split_k == 1; });
-  if (whole == all.end()) throw Error(Cause::unsupported, "no batch-invariant kernel serves this problem");
-  Plan anchor = whole->plan;
-  anchor.cluster_m = anchor.cluster_n = 1;  // shared loads would not serve every alignment
-  return anchor;
+  // With a sum no other plan adds alike, so this one has to serve the alignments that other n bring.
+  for (Operand* operand : {&problem.b, &problem.d}) operand->align = size_of(operand->type);
+  for (const Candidate& candidate : all) {
+    Plan anchor = candidate.plan;
+    anchor.cluster_m = anchor.cluster_n = 1;  // shared loads would not serve every alignment
+    if (anchor.split_k == 1 && (!has_sum(problem) || family_refusal(problem, target, anchor).empty())) return anchor;
+  }
+  throw Error(Cause::unsupported, "no batch-invariant kernel serves this problem");
 }
 
 }  // namespace

@@ -192,7 +192,7 @@ GEMMJIT_INLINE void multiply_tile(Sums& sums, Stage& stage, const Consumer& cons
                                   TileStore& store) {
   const u32 steps = ceil_div(work.steps.end - work.steps.begin, WAVES_K);
   if ((IS_SCALED || STARTS_AFRESH) && steps == 0) {
-    // Or the compiler would clear them before this branch, for every tile.
+    // Zeros that the compiler cannot see through. It would write plain ones before this branch, for every tile.
 #pragma unroll
     for (Acc& sum : sums) sum = bit_cast<Acc>(STARTS_AFRESH ? here(0U) : 0);
     return store.pass_turn(stage);

@@ -61,6 +61,8 @@ TEST_CASE("the planner weighs the plans that only some shapes need") {
   const auto is_thin = [](const Plan& plan) { return plan.family->name == "thin"; };
   CHECK(lists("m=9000 n=2 k=7000 type=f32", is_thin));
   CHECK(lists("m=1 n=9000 k=7000 type=f64 op=NT", is_thin));
+  CHECK(lists("m=1 n=9000 k=2000 type=c64", is_thin));
+  CHECK(!lists("m=65536 n=4 k=32768 type=f32 op=NT", is_thin));  // its threads' sums would be too long
   CHECK(!lists("m=1 n=9000 k=7000 type=f32 batch_invariant=1", is_thin));
 }
 

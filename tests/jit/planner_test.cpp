@@ -197,6 +197,14 @@ TEST_CASE("batch invariance serves any alignment and batch") {
   }
 }
 
+TEST_CASE("batch invariance serves an odd n where a sum leaves it one plan") {
+  for (int m = 8000; m < 12000; m += 88) {
+    CHECK_NOTHROW(h100_plan("m=" + std::to_string(m) +
+                            " n=3 k=9528 type=bf16 op=TT batch_invariant=1 epilogue='d = x; s = sum(x * x)' "
+                            "outputs=s:column:f32"));
+  }
+}
+
 // Dispatch finds loaded kernels by name, and tells the driver of their shared memory once.
 TEST_CASE("open kernels of one name have one source and one size of shared memory") {
   const Target target = parse_target("h100");

@@ -64,6 +64,7 @@ void take_turns(std::vector<Turn> turns, int64_t calls) {
     for (const Turn& turn : turns) turn.time();
   }
   std::erase_if(turns, [&](const Turn& turn) { return turn.lap == nullptr || turn.lap->us.size() != rounds; });
+  if (turns.size() < 2) return;
   Lap level{.us = std::vector<double>(rounds, 1)};  // each round's geometric mean
   for (const Turn& turn : turns) {
     for (size_t i = 0; i < rounds; ++i) level.us[i] *= std::pow(turn.lap->us[i], 1 / static_cast<double>(turns.size()));

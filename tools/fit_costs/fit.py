@@ -51,7 +51,7 @@ Timings = dict[str, dict[str, float]]  # microseconds, by problem and plan
 
 
 def add_timings(path: Path) -> None:
-    """Where plans were also timed with a kernel between calls, as in most programs, that decides 3/4 of how they compare."""
+    """Where plans were also timed with a kernel between calls, that decides 3/4 of how they compare."""
     runs: dict[str, list[tuple[str, float, float]]] = {}
     for row in json.loads(path.read_text()):
         spills = row["local_bytes"] and not row["plan"].startswith(("bf16x3", "tf32"))  # for long sums

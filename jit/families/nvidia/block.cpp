@@ -131,9 +131,9 @@ int staged_chunks(const Problem& p, const Plan& plan, const Matrices& matrices, 
   const int bytes = matrices.inputs > 0 ? matrices.input_bytes : size_of(p.c.type);
   const int chunks = block.stage_bytes / (block.consumers * 64 * block.chunk_y * bytes);
   if (matrices.inputs > 0) return chunks;
-  const bool fits =
-      plan.ping_pong == 0 || (block.needed_registers + tile_registers(p, plan, bytes) <= block.consumer_registers &&
-                              chunks * (plan.stages - 1) >= block.chunks);
+  const bool has_registers =
+      !block.rolled || block.needed_registers + tile_registers(p, plan, bytes) <= block.consumer_registers;
+  const bool fits = plan.ping_pong == 0 || (has_registers && chunks * (plan.stages - 1) >= block.chunks);
   return fits && p.gate == Gate::none && p.c.align == 16 && bytes == size_of(p.d.type) ? chunks : 0;
 }
 
@@ -257,8 +257,8 @@ Block block_of(const Problem& p, const Plan& plan, const Needs& needs) {
     block.store_bytes += more;
     block.shared_bytes += storers * more;
   }
-  block.staged_chunks = staged_chunks(p, plan, matrices, block);
   block.rolled = is_rolled(p, plan, block);
+  block.staged_chunks = staged_chunks(p, plan, matrices, block);
   block.held_chunks = block.rolled ? 0 : held_chunks(p, plan, needs, matrices, block);
   return block;
 }

@@ -37,9 +37,9 @@ bool scratch_fits(const Problem& p, const Plan& plan) {
 
 // If A stays in the L2 cache, whole columns of tiles keep D's stores together. Else the tiles in flight form a square.
 int raster_rows(const Problem& p, const Target& target, const Plan& plan) {
-  // In a batch of tall matrices, each first column of tiles would wait for memory together.
-  const bool comes_anew = p.batch > 1 && p.ragged == Ragged::none && p.a.stride != 0 && p.m > p.n;
-  const int64_t cached_bytes = (int64_t{target.card->l2_mib} << 20) / (comes_anew ? 25 : 5);
+  // In a tall batch each matrix's first column of tiles would all wait for memory, so there A must be smaller still.
+  const bool is_tall_batch = p.batch > 1 && p.ragged == Ragged::none && p.a.stride != 0 && p.m > p.n;
+  const int64_t cached_bytes = (int64_t{target.card->l2_mib} << 20) / (is_tall_batch ? 25 : 5);
   constexpr int64_t largest_group = 4096;
   const int height = plan.tile_m * plan.cluster_m;
   const int64_t tiles_m = ceil_div(p.m, height);

@@ -57,7 +57,7 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
   const int64_t k = typical_k(p);
   const bool strict = part_of(p.a.type) == Type::f32 && !prefers_terms(p, target);
   const bool divides_k = strict || is_tiny(p);
-  if (!has_mma_sync(target) || is_quantised(p) || (k > short_k && !divides_k && !takes_vectors(p))) return plans;
+  if (!has_mma_sync(target) || is_quantised(p)) return plans;
   const auto add = [&](Shape s, int rows, int depth, int stages) {
     const Plan plan{.tile_m = std::max(rows, 4 * pieces_of(p)) * s.lanes_m,
                     .tile_n = s.columns * s.lanes_n,
@@ -69,15 +69,18 @@ std::vector<Plan> candidates(const Problem& p, const Target& target) {
     if (s.columns == 1 || is_needed(plan.tile_n / 2, typical_n(p)))
       add_with_splits(plans, p, target, plan, s.lanes_k > 1 ? 1 : 8);
   };
+  if (k > short_k && takes_vectors(p)) {
+    for (const Shape s : vector_shapes(p)) add(s, 4, widest(p) > 8 ? 2 : 4, 2);
+    constexpr int64_t longest_sum = 256;  // of a thread, which keeps the error near that of the other families
+    std::erase_if(plans, [&](const Plan& plan) { return k > longest_sum * plan.waves_k * plan.split_k; });
+  }
+  if (k > short_k && !divides_k) return plans;
   const int depth = k <= 2 ? 2 : 4;
   for (const Shape s : {Shape{1, 32, 1, 1}, Shape{1, 4, 16, 1}, Shape{1, 32, 4, 1}, Shape{2, 16, 8, 1},
                         Shape{4, 4, 32, 1}, Shape{4, 16, 8, 1}, Shape{4, 32, 4, 1}, Shape{8, 32, 4, 1}}) {
     add(s, std::clamp(16 / size_of(p.d.type), 4, 8), depth, k <= depth ? 1 : 2);
   }
   if (p.n == 1) add({1, 128, 1, 1}, 8, depth, k <= depth ? 1 : 2);
-  if (k > short_k && takes_vectors(p)) {
-    for (const Shape s : vector_shapes(p)) add(s, 4, 4, 2);
-  }
   if (!divides_k || k <= 4) return plans;
   for (const Shape s :
        {Shape{1, 1, 2, 64}, Shape{1, 1, 4, 32}, Shape{1, 4, 2, 16}, Shape{1, 8, 2, 8}, Shape{2, 8, 4, 4},

@@ -20,6 +20,8 @@ class TmaStoreOf<List<O...>> {
   static constexpr int SENDS = CHUNKS * OUTPUTS;
   static constexpr int FIRST_HELD = SENDS - HELD_CHUNKS;
   static constexpr int PAIRS = TMA_Y / 4;
+  // In ping-pong the other consumer's stages wait behind the inputs, which a long epilogue therefore takes at once.
+  static constexpr bool TAKES_ALL = TEAMS > 1 && (ROLLED || !StagedInputs::BRING_C);
   static_assert(!ROLLED || (HELD_CHUNKS == 0 && WIDE % TMA_Y == 0));
   static_assert(HELD_CHUNKS == 0 || ((sizeof(typename O::Type) == sizeof(TypeD)) && ...));
 
@@ -46,7 +48,7 @@ class TmaStoreOf<List<O...>> {
       if constexpr (HOLDS<One>) {
         owner.vectors_.HeldVector<One>::get(slab, first, values);
       } else {
-        if (TEAMS == 1 && StagedInputs::COMES_FIRST<One>) inputs.take(consumer, stage, chunk, slot());
+        if (!TAKES_ALL && StagedInputs::COMES_FIRST<One>) inputs.take(consumer, stage, chunk, slot());
         inputs.template get<One>(slot(), values);
       }
     }
@@ -78,8 +80,7 @@ class TmaStoreOf<List<O...>> {
     work_ = work;
     end_ = static_cast<u32>(consumer_.gemm.n);
     StagedInputs inputs;
-    if (TEAMS > 1 && StagedInputs::count(consumer_.gemm) != 0) {
-      // The other consumer's stages wait behind these.
+    if (TAKES_ALL && StagedInputs::count(consumer_.gemm) != 0) {
 #pragma unroll
       for (int chunk = 0; chunk < CHUNKS; ++chunk) inputs.take(consumer_, stage, chunk, chunk);
     }
@@ -100,7 +101,7 @@ class TmaStoreOf<List<O...>> {
         for (int c = 1; c < CHUNKS; ++c) {
           if (c != chunk) continue;
           SlabPlace<2>{consumer_, work, c / CHUNKS_IN_SLAB, c % CHUNKS_IN_SLAB * TMA_Y / 2}.pick(sums, x);
-          if (TEAMS > 1) inputs.move_to_front(c);
+          if (TAKES_ALL) inputs.move_to_front(c);
           keep_case(c);
         }
         finish(consumer_.gemm, x, place);

@@ -48,7 +48,8 @@ TEST_CASE("f32: the error is within 1.25 times SGEMM's, or under 2e-7" * needs_g
   for (const char* line :
        {"m=1024 n=1024 k=64", "m=768 n=1280 k=768", "m=3072 n=4096 k=768 op=TN", "m=1031 n=1031 k=1031 op=NT",
         "m=128 n=128 k=64 batch=384 op=TN", "m=768 n=16 k=3072", "m=768 n=768 k=4096 op=NT", "m=16 n=16 k=65536",
-        "m=768 n=1280 k=30522", "m=768 n=2048 k=3072", "m=256 n=256 k=65536 op=TN", "m=2048 n=2048 k=65536 op=TT"}) {
+        "m=768 n=1280 k=30522", "m=768 n=2048 k=3072", "m=256 n=256 k=65536 op=TN", "m=2048 n=2048 k=65536 op=TT",
+        "m=6000 n=2 k=4000", "m=1 n=4000 k=30522"}) {
     const Problem problem = parse_problem(line);
     cases.add(problem, {choose_plan(problem, target())});
   }

@@ -26,7 +26,7 @@ constexpr double l2_skewed_line = 0.931;  // more for one that starts within a s
 constexpr double l2_short_line = 4.48;    // and more where TMA asks for a cache line in several short ones
 constexpr double l2_for_a = 1.13;         // factor on these for A, where neighbouring blocks ask for different tiles
 constexpr double l2_pair = 0.191;         // share of them that neighbours outside a cluster save on the same tile
-constexpr double l2_hot_lines = 109;      // cache lines of an operand so small that its requests take twice as long
+constexpr double l2_hot_lines = 109;      // an operand of so few cache lines takes twice as long to ask for
 constexpr double reread = 0.367;          // share of an operand's time in memory that is added when many blocks read it
 constexpr double cut_burst = 0.256;       // share of the unwanted bytes in a burst that cost memory time
 constexpr double short_run = 0.0227;  // share that a K-major operand's time grows by if it is read 128 bytes at a time
@@ -51,8 +51,8 @@ constexpr double tight_fit = 0.0627;      // and of a call, if they need nearly 
 
 // Their tiles and steps.
 constexpr double tile_turn = 227;        // a consumer's pause between two tiles
-constexpr double hand_over = 315;        // in ping-pong, for the other consumer to start on its tile
 constexpr double store_queue = 0.0285;   // more for each byte of results with no buffer or registers to wait in
+constexpr double hand_over = 315;        // in ping-pong, for the other consumer to start on its tile
 constexpr double stage_wait = 205;       // its shortest step: to wait for a stage, multiply, and release it
 constexpr double copy_latency = 225;     // what a stage takes more to arrive if threads copy it,
 constexpr double shared_latency = 82.6;  // and for each doubling of the blocks that have to release it

@@ -112,7 +112,9 @@ Estimate thin_estimate(const Problem& p, const Target& target, const Plan& plan,
   const int lanes_k = k_first ? std::min(32, plan.waves_k) : std::max(1, 32 / (plan.waves_m * plan.waves_n));
   const int lanes_m = std::min(32 / lanes_k, plan.waves_m);
   const int widened = widest(p) < 4 ? rows + columns : 0;
-  Warp warp{.issue = depth * (4.0 * 2 * 32 / target.card->fma_flops * words * parts_of(p) * rows * columns + widened)};
+  const double fastest = target.card->fma_flops;  // f64 has half of that at best
+  const double rate = part_of(p.a.type) == Type::f64 ? std::min(fastest, 2 * matrix_rate(p, target)) : fastest;
+  Warp warp{.issue = depth * (4.0 * 2 * 32 / rate * words * parts_of(p) * rows * columns + widened)};
   if (stores_own(plan)) {
     const EpilogueWork work = epilogue_work(p);
     warp.store =

@@ -120,7 +120,7 @@ double starts_and_meetings(const Plan& plan, const Block& block, int64_t waves) 
   return cycles;
 }
 
-// Of the blocks that share their loads.
+// The base-2 logarithm of the count of blocks that share their loads.
 int doublings(const Plan& plan) { return std::countr_zero(static_cast<unsigned>(plan.cluster_m * plan.cluster_n)); }
 
 // From a stage's release until the first of its next bytes have come.
@@ -141,7 +141,7 @@ double uneven_share(const Problem& p, const Plan& plan, const Block& block, int6
   return cluster_size(plan) > 1 ? cost::crowded_units : 0;
 }
 
-// The same from all causes. The last wave takes `fill` of the units.
+// What memory's time grows by in all. The last wave takes `fill` of the units.
 double memory_growth(const Problem& p, const Target& target, const Plan& plan, const Block& block, int64_t waves,
                      double fill) {
   double share = uneven_share(p, plan, block, waves, fill) + cost::last_wave * (1 - fill) / real(waves);

@@ -150,6 +150,11 @@ double memory_growth(const Problem& p, const Target& target, const Plan& plan, c
   return share + (plan.pack != 0 ? cost::after_packing : 0);
 }
 
+// Whether larger clusters that split K need nearly all the room for two blocks on each unit.
+bool is_tight_fit(const Plan& plan, const Block& block, double waves) {
+  return block.resident == 2 && plan.in_cluster != 0 && cluster_size(plan) > 2 && waves > 1.9 && waves <= 2;
+}
+
 // A step's time at the card's power limit, with every unit at work.
 double powered_cycles(const Plan& plan, const Step& step) {
   return (cost::math_power * step.math + cost::shared_power * step.shared + cost::l2_power * step.l2) *
@@ -207,8 +212,7 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
   };
   const int64_t last = tiles - (waves - 1) * units;
   double cycles = real(waves - 1) * wave(units, false) + wave(last, waves % 2 == 1);
-  if (two_tiles && waves == 2 && plan.in_cluster != 0 && cluster_size(plan) > 2 && real(last) > 0.9 * units)
-    cycles *= 1 + cost::tight_fit;
+  if (is_tight_fit(plan, block, real(tiles) / units)) cycles *= 1 + cost::tight_fit;
   cycles += memory_growth(p, target, plan, block, waves, real(last) / target.units) * memory;
   if (plan.mma_m != 0) cycles *= 1 + cost::deep_queue * std::max(0.0, 2.0 * block.shared_bytes / most_shared_bytes - 1);
   if (p.epilogue && plan.swap == 0) cycles += cost::unswapped * store * real(waves);

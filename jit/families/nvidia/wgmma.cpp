@@ -32,9 +32,10 @@ bool takes_few_tokens(const Problem& p, int columns) {
 
 Needs needs(const Problem& p, const Plan& plan) {
   const int sums = sums_per_thread(plan);
-  const int wide = side_y(p, plan).tile / side_y(p, plan).waves;
+  const Side y = side_y(p, plan);
+  const int wide = y.tile / y.waves;
   const int fragments = widens(p) ? widening_registers(p, plan) : 0;
-  const int run = shortest_scale_run(p, side_y(p, plan));
+  const int run = shortest_scale_run(p, y);
   const int scales = !has_block_scales(p) ? 0 : 2 + (run == 0 ? 0 : run == 1 ? wide / 4 : 2 * wide / run);
   const int promoted = promotes(p) ? (wide / 2 + scales) * plan.tile_k / 128 : 0;
   return {.consumer_registers = sums + (p.a.type == Type::i8 ? 48 : 32) + fragments + promoted,
@@ -154,7 +155,7 @@ std::string_view refusal(const Problem& p, const Target& target, const Plan& pla
   const Side y = side_y(p, plan);
   if (y.tile > 256) return "the instruction takes up to 256 columns";
   if (y.waves != 1 && !may_divide_y(p, y))
-    return "consumers divide the instruction's columns only of K-major 16-bit operands, with no gate or ragged n";
+    return "consumers divide the instruction's columns only of K-major 16-bit operands, with no gate or groups";
   const bool shallow = is_sixteen_bit(p) && (plan.tile_k == 16 || plan.tile_k == 32);
   if ((plan.tile_k % line_depth(p) != 0 && !shallow) || (promotes(p) && plan.tile_k > 256))
     return "a stage is 16 or 32 deep for 16-bit operands, 128 or 256 for fp8, and else a multiple of 128 bytes";

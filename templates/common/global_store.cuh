@@ -12,6 +12,27 @@ constexpr int PACKET = STORE_WIDTH * NEIGHBOURS;
 template <int COUNT>
 using Runs = Packet<Acc, COUNT>[PIECES];
 
+// With one instruction. Left to itself, NVRTC often stores the elements one by one.
+template <class T, int COUNT>
+GEMMJIT_INLINE void store_packet(Packet<T, COUNT>* to, const Packet<T, COUNT>& packet) {
+#ifdef __CUDACC_RTC__
+  if constexpr (sizeof packet == 16) {
+    const auto v = bit_cast<Packet<u32, 4>>(packet);
+    asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(v.at[0]), "r"(v.at[1]), "r"(v.at[2]),
+                 "r"(v.at[3]));
+  } else if constexpr (sizeof packet == 8) {
+    const auto v = bit_cast<Packet<u32, 2>>(packet);
+    asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(to), "r"(v.at[0]), "r"(v.at[1]));
+  } else if constexpr (sizeof packet == 4) {
+    asm volatile("st.global.u32 [%0], %1;" ::"l"(to), "r"(bit_cast<u32>(packet)));
+  } else {
+    *to = packet;
+  }
+#else
+  *to = packet;
+#endif
+}
+
 // WIDTH aligned elements in each of some columns, `step` apart and all inside D.
 template <int WIDTH>
 struct Packets {
@@ -47,7 +68,7 @@ struct Packets {
       Packet<typename O::Type, WIDTH> rounded;
 #pragma unroll
       for (int i = 0; i < WIDTH; ++i) rounded.at[i] = narrow<typename O::Type>(values[first + i]);
-      packet<O>(first) = rounded;
+      store_packet(&packet<O>(first), rounded);
     }
   }
 

@@ -47,7 +47,7 @@ GEMMJIT_INLINE void deliver(const Gemm& gemm, const Work& work, Runs<COUNT>& sum
     for (int piece = 0; piece < PIECES; ++piece) {
       const i64 line = ((work.split * PIECES + piece) * gemm.batch + work.batch) * gemm.n + column;
       Acc* partial = static_cast<Acc*>(gemm.scratch()) + line * ceil_div(gemm.m, RUN) * RUN + row;
-      *reinterpret_cast<Packet<Acc, COUNT>*>(partial) = sums[piece];
+      store_packet(reinterpret_cast<Packet<Acc, COUNT>*>(partial), sums[piece]);
     }
   } else {
     finish_runs(gemm, sums, row, column, work.batch);

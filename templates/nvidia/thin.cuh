@@ -35,6 +35,27 @@ GEMMJIT_INLINE void multiply_step(Sums& sums, const PartA (&a)[PIECES], const Pa
   }
 }
 
+// Where columns of D start anywhere in a cache line, a warp's store would end within two sectors. So the lanes that
+// reach into the next line lag one store behind the others.
+constexpr bool FOLLOWS_LINES =
+    STORES_OWN && WAVES_M == 32 && PACKET == 1 && sizeof(TypeD) == 4 && same<Reduced, List<>>;
+
+template <class Run>
+GEMMJIT_INLINE void deliver_by_lines(const Gemm& gemm, const Work& work, const Run (&sums)[ROWS / WIDTH][COLUMNS],
+                                     int c, u32 lane, u32 n) {
+  const auto start = reinterpret_cast<u64>(operand::d::at(gemm.args, 0, work.column + n, work.batch));
+  const bool lags = start / 4 % 32 + lane >= 32;
+#pragma unroll
+  for (int line = 0; line <= ROWS; ++line) {
+    Run own;
+#pragma unroll
+    for (int piece = 0; piece < PIECES; ++piece)
+      own[piece].at[0] =
+          lags ? sums[greater(line - 1, 0)][c][piece].at[0] : sums[lesser(line, ROWS - 1)][c][piece].at[0];
+    if (line != (lags ? 0 : ROWS)) deliver(gemm, work, own, (line - (lags ? 1 : 0)) * 32 + lane, n);
+  }
+}
+
 GEMMJIT_INLINE void compute(const Gemm& gemm, const Work& work) {
   // Neighbouring threads go along the axis in which the operand with the larger tile is contiguous.
   constexpr bool K_FIRST = TILE_M >= TILE_N ? SideA::K_MAJOR : SideB::K_MAJOR;
@@ -57,10 +78,14 @@ GEMMJIT_INLINE void compute(const Gemm& gemm, const Work& work) {
 
 #pragma unroll
   for (int c = 0; c < COLUMNS; ++c) {
+    const u32 n = PartB::row(c, lane_n);
+    if constexpr (FOLLOWS_LINES) {
+      deliver_by_lines(gemm, work, sums, c, lane_m, n);
+      continue;
+    }
 #pragma unroll
     for (int run = 0; run < ROWS / WIDTH; ++run) {
       const u32 m = PartA::row(run * WIDTH, lane_m);
-      const u32 n = PartB::row(c, lane_n);
       if constexpr (STORES_OWN) {
         deliver(gemm, work, sums[run][c], m, n);
       } else {

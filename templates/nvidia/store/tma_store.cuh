@@ -22,14 +22,13 @@ class TmaStoreOf<List<O...>> {
   static constexpr int PAIRS = TMA_Y / 4;
   // In ping-pong the other consumer's stages wait behind the inputs, which a long epilogue therefore takes at once.
   static constexpr bool TAKES_ALL = TEAMS > 1 && (ROLLED || !StagedInputs::BRING_C);
-  static_assert(!ROLLED || (HELD_CHUNKS == 0 && WIDE % TMA_Y == 0));
+  static_assert(!ROLLED || (TAKES_ALL && HELD_CHUNKS == 0 && WIDE % TMA_Y == 0));
   static_assert(HELD_CHUNKS == 0 || ((sizeof(typename O::Type) == sizeof(TypeD)) && ...));
 
   template <class One>
   static constexpr int TURN = (0 + ... + (O::INDEX < One::INDEX ? 1 : 0));
 
-  // Of the slab at hand.
-  struct Results : ChunkRegisters<O, CHUNKS_IN_SLAB>... {};
+  struct Results : ChunkRegisters<O, CHUNKS>... {};
 
   struct Place : SlabPlace<2> {
     static constexpr bool MAY_READ_C = StagedInputs::BRING_C;
@@ -55,18 +54,10 @@ class TmaStoreOf<List<O...>> {
 
     template <class One, int COUNT>
     GEMMJIT_INLINE void store(const Acc (&values)[COUNT]) const {
-      auto& slab_pairs = results.ChunkRegisters<One, CHUNKS_IN_SLAB>::pairs;
-      const int own = slot() % CHUNKS_IN_SLAB;
+      auto& pairs = results.ChunkRegisters<One, CHUNKS>::pairs[slot()];
 #pragma unroll
-      for (int i = 0; i < COUNT; i += 2)
-        slab_pairs[own][i / 2] = narrow_pair<typename One::Type>(values[i], values[i + 1]);
-      Pair<typename One::Type> pairs[PAIRS];
-#pragma unroll
-      for (int i = 0; i < PAIRS; ++i) {
-        const int pair = y_of_chunk(slot()) / 4 + i;
-        pairs[i] = slab_pairs[pair / PAIRS][pair % PAIRS];
-      }
-      owner.template send_or_hold<One>(chunk, pairs);
+      for (int i = 0; i < COUNT; i += 2) pairs[i / 2] = narrow_pair<typename One::Type>(values[i], values[i + 1]);
+      if (!owner.sends_last()) owner.template send_or_hold<One>(results, chunk, slot());
     }
   };
 
@@ -101,7 +92,7 @@ class TmaStoreOf<List<O...>> {
         for (int c = 1; c < CHUNKS; ++c) {
           if (c != chunk) continue;
           SlabPlace<2>{consumer_, work, c / CHUNKS_IN_SLAB, c % CHUNKS_IN_SLAB * TMA_Y / 2}.pick(sums, x);
-          if (TAKES_ALL) inputs.move_to_front(c);
+          inputs.move_to_front(c);
           keep_case(c);
         }
         finish(consumer_.gemm, x, place);
@@ -111,6 +102,8 @@ class TmaStoreOf<List<O...>> {
         place.template finish_sums<WIDE % TMA_Y / 2>(sums, place);
       }
     }
+#pragma unroll
+    for (int chunk = 0; chunk < CHUNKS && sends_last(); ++chunk) send_or_hold<operand::d>(results, chunk, chunk);
     next_ = FIRST_HELD;
   }
 
@@ -139,6 +132,10 @@ class TmaStoreOf<List<O...>> {
   }
 
  private:
+  // Where the registers cannot take all of C, finishing every chunk before any is sent frees its stages soonest.
+  GEMMJIT_INLINE bool sends_last() const {
+    return TEAMS > 1 && !TAKES_ALL && OUTPUTS == 1 && StagedInputs::count(consumer_.gemm) != 0;
+  }
   GEMMJIT_INLINE bool holds() const { return HELD_CHUNKS != 0 && next_ != SENDS; }
   GEMMJIT_INLINE bool is_beyond(int chunk) const {
     const u32 first =
@@ -153,7 +150,13 @@ class TmaStoreOf<List<O...>> {
   }
 
   template <class One>
-  GEMMJIT_INLINE void send_or_hold(int chunk, const Pair<typename One::Type> (&pairs)[PAIRS]) {
+  GEMMJIT_INLINE void send_or_hold(const Results& results, int chunk, int slot) {
+    Pair<typename One::Type> pairs[PAIRS];
+#pragma unroll
+    for (int i = 0; i < PAIRS; ++i) {
+      const int pair = slot / CHUNKS_IN_SLAB * CHUNKS_IN_SLAB * PAIRS + y_of_chunk(slot) / 4 + i;
+      pairs[i] = results.ChunkRegisters<One, CHUNKS>::pairs[pair / PAIRS][pair % PAIRS];
+    }
     const int held = chunk * OUTPUTS + TURN<One> - FIRST_HELD;
     if (ROLLED || held < 0) {
       TmaChunk<One>::write(buffer(), pairs);

@@ -86,6 +86,18 @@ TEST_CASE("an inbox takes shares that are uneven or empty, and both pieces of a 
   }
 }
 
+TEST_CASE("thin stores each element once where its lanes follow the cache lines of odd columns") {
+  for (const char* line : {"m=291 n=37 k=3 batch=2 beta=2 bias=f32", "m=33 n=5 k=2 op=TN ldd=47 type=f16 d_type=f32",
+                           "m=582 n=9 k=3 gate=halves epilogue='d = silu(gate) * up'"}) {
+    check_line("h100", fmt::format("{} plan=thin,tile=256x16x4,waves=32x4x1", line));
+  }
+}
+
+TEST_CASE("ping-pong adds C to a tile that its registers cannot take at once") {
+  for (const char* plan : {"tile=128x184x64,stages=4", "tile=192x128x64,stages=3,swap=1"})
+    check_line("sm_90a@2", fmt::format("m=392 n=380 k=72 type=bf16 op=TN beta=2 plan=wgmma,{},pingpong=1", plan));
+}
+
 TEST_CASE("f32 keeps infinity, its greatest value and its least") {
   using Limits = std::numeric_limits<float>;
   const std::vector<double> values{Limits::infinity(), Limits::max(), 1.2345678e-36F, Limits::denorm_min()};

@@ -12,6 +12,7 @@ struct Warp {
   double store = 0;    // and to store its own sums, if it does
   double start = 0;    // cycles that it waits once
   double lines = 0;    // that the L1 cache looks up in each step
+  int piece = 0;       // rows of a column that it stores without a break
   bool waits = false;  // for each step's loads before it asks for the next
 };
 
@@ -60,7 +61,7 @@ Estimate one_tile_estimate(const Problem& p, const Target& target, const Plan& p
     l2 += real(lines) * requests(length, side.operand.ld * side.bytes) * cost::l2_request;
   }
   const double issue = warps / 4 * (real(steps) * warp.issue + warp.store + delivery) + cost::block_start;
-  const double memory = memory_cycles(p, target, plan, plan.tile_k * warp.k_stride, plan.tile_m);
+  const double memory = memory_cycles(p, target, plan, plan.tile_k * warp.k_stride, warp.piece);
 
   const double chain = cost::first_loads + real(ceil_div(steps, plan.stages) - 1) * cost::memory_latency +
                        real(steps - 1) * (warp.waits ? cost::l2_latency : cost::warp_step) + l1 + delivery;
@@ -75,7 +76,8 @@ Estimate one_tile_estimate(const Problem& p, const Target& target, const Plan& p
 }  // namespace
 
 Estimate direct_estimate(const Problem& p, const Target& target, const Plan& plan, const Footprint& block) {
-  Warp warp{.k_stride = plan.waves_k, .start = cost::block_barrier + cost::warp_layer * plan.waves_k};
+  Warp warp{
+      .k_stride = plan.waves_k, .start = cost::block_barrier + cost::warp_layer * plan.waves_k, .piece = plan.tile_m};
   const Side x = side_x(p, plan);
   const Side y = side_y(p, plan);
   for (const Side& side : {x, y}) {
@@ -114,7 +116,8 @@ Estimate thin_estimate(const Problem& p, const Target& target, const Plan& plan,
   const int widened = widest(p) < 4 ? rows + columns : 0;
   const double fastest = target.card->fma_flops;  // f64 has half of that at best
   const double rate = part_of(p.a.type) == Type::f64 ? std::min(fastest, 2 * matrix_rate(p, target)) : fastest;
-  Warp warp{.issue = depth * (4.0 * 2 * 32 / rate * words * parts_of(p) * rows * columns + widened)};
+  Warp warp{.issue = depth * (4.0 * 2 * 32 / rate * words * parts_of(p) * rows * columns + widened),
+            .piece = stores_own(plan) ? own_piece(p, plan) : plan.tile_m};
   if (stores_own(plan)) {
     const EpilogueWork work = epilogue_work(p);
     warp.store =

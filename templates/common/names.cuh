@@ -40,6 +40,7 @@ struct Operand {
   static constexpr Use USE = USE_;
   static constexpr Span SPAN = SPAN_;
   static constexpr int ALIGN = ALIGN_;
+  static constexpr i64 KNOWN_LD = LD;  // or OPEN
   static constexpr bool IS_INDIRECT = INDIRECT;
   static constexpr int INDEX = static_cast<int>(ROLE);
 

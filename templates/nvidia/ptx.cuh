@@ -255,11 +255,12 @@ GEMMJIT_INLINE void fence_async() { asm volatile("fence.proxy.async.shared::cta;
                "l"(from), "n"(BYTES), "r"(valid))
 
 // Copies `valid` bytes and fills the rest with zeros. It takes far fewer instructions if they are all or none.
-template <int BYTES, bool ALL_OR_NONE>
+// Only 16 bytes can go past the L1 cache.
+template <int BYTES, bool ALL_OR_NONE, bool PAST_L1 = BYTES == 16>
 GEMMJIT_INLINE void copy_async(u32 to, const void* from, u32 valid) {
-  if constexpr (BYTES == 16 && ALL_OR_NONE) {
+  if constexpr (PAST_L1 && ALL_OR_NONE) {
     GEMMJIT_COPY("cg.shared.global.L2::128B", "none");
-  } else if constexpr (BYTES == 16) {
+  } else if constexpr (PAST_L1) {
     GEMMJIT_COPY("cg.shared.global.L2::128B", "%3");
   } else if constexpr (ALL_OR_NONE) {
     GEMMJIT_COPY("ca.shared.global", "none");

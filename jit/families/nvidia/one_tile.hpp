@@ -51,10 +51,14 @@ struct Footprint {
 // Whether `thin`'s threads store their own sums. Else those meet in shared memory.
 inline bool stores_own(const Plan& plan) { return plan.waves_k == 1 && plan.split_k == 1; }
 
-// The rows of a column that such a warp stores without a break. FOLLOWS_LINES in its template joins a thread's runs.
+// Whether such a warp follows the cache lines of D's columns, as FOLLOWS_LINES in its template.
+inline bool follows_lines(const Problem& p, const Plan& plan) {
+  return plan.waves_m == 32 && store_width(p) == 1 && size_of(p.d.type) == 4;
+}
+
+// The rows of a column that it stores without a break.
 inline int own_piece(const Problem& p, const Plan& plan) {
-  const bool follows_lines = plan.waves_m == 32 && store_width(p) == 1 && size_of(p.d.type) == 4;
-  return follows_lines ? plan.tile_m : std::min(plan.tile_m, std::min(32, plan.waves_m) * store_width(p));
+  return follows_lines(p, plan) ? plan.tile_m : std::min(plan.tile_m, std::min(32, plan.waves_m) * store_width(p));
 }
 
 // Blocks that the compiler is to leave room for on a compute unit.

@@ -14,9 +14,13 @@ struct AsyncCopy {
   static constexpr bool WHOLE_UNITS =
       UNIT == 1 || !ragged<(S::K_MAJOR ? K : S::ROWS), UNIT*(S::K_MAJOR ? K_IN_ELEMENT<typename S::Operand>
                                                                         : ROWS_IN_ELEMENT<typename S::Operand>)>;
+  // Short lines that share sectors are far faster through the L1 cache. Any others are slower.
+  static constexpr i64 PITCH = S::Operand::KNOWN_LD * S::BYTES;
+  static constexpr bool PAST_L1 = S::ALIGN == 16 && (S::IS_GATHERED || PITCH < 0 || PITCH > 128 || PITCH % 32 == 0);
 
   GEMMJIT_INLINE void start(int /*i*/, u32 to, const typename S::Type* from, int count, bool inside, bool in_tile) {
-    if (S::K_MAJOR ? inside : in_tile) copy_async<S::ALIGN, WHOLE_UNITS>(to, from, inside ? count * S::BYTES : 0);
+    if (S::K_MAJOR ? inside : in_tile)
+      copy_async<S::ALIGN, WHOLE_UNITS, PAST_L1>(to, from, inside ? count * S::BYTES : 0);
   }
   GEMMJIT_INLINE void end(int /*i*/, u32 /*to*/) {}
 };

@@ -1,6 +1,6 @@
 // Stores a consumer's finished tile where the columns of D do not start on 32-byte sectors. Writing part of a sector
 // costs far more than writing all of it. So each warp lays eight columns in shared memory with the alignment that they
-// have in D, and copies them in aligned packets. Columns that lie end to end in D are copied as one.
+// have in D, and copies them a cache line at a time. Columns that lie end to end in D are copied as one.
 #pragma once
 
 #include "nvidia/store/consumer.cuh"
@@ -52,10 +52,11 @@ class ColumnStoreOf {
 #pragma unroll
     for (int eight = 0; eight < 2 * SLABS; ++eight) {
       const int h = eight % 2;
-      const u32 column = work.column + consumer_.first_x(eight / 2) + lane_x(h, thread) - (joined ? quad : 0);
-      const int columns = greater(lesser(static_cast<int>(gemm.n - column), joined ? 8 : 1), 0);
+      const u32 first = work.column + consumer_.first_x(eight / 2);
+      const u32 column = first + lane_x(h, thread) - (joined ? quad : 0);
       TypeD* const to = O::at(gemm.args, row, column, work.batch);
-      const u32 from = next_buffer() + (joined ? 0 : quad * PITCH) + skew_of(to, 16);
+      const u32 buffer = next_buffer();
+      const u32 from = buffer + (joined ? 0 : quad * PITCH) + skew_of(to, 16);
       const int own = static_cast<int>(lane_y(0, thread_here())) * SIZE;
       const Place place{
           {consumer_, work, eight / 2, 2 * h}, whole(from + (joined ? quad * bytes : 0) + own), bytes - own};
@@ -63,9 +64,10 @@ class ColumnStoreOf {
       if (BY_TMA && joined) fence_async();
       __syncwarp();
       if (joined) {
-        copy_line<32, 8 * WIDE * SIZE, BY_TMA>(to, from, columns * bytes);
+        const int columns = greater(lesser(static_cast<int>(gemm.n - column), 8), 0);
+        copy_run<32, 16, 8 * WIDE * SIZE, BY_TMA>(to, from, columns * bytes);
       } else {
-        copy_line<4, WIDE * SIZE, false>(to, from, columns * bytes);
+        copy_columns(work, row, first, h, buffer, bytes);
       }
     }
   }
@@ -87,29 +89,44 @@ class ColumnStoreOf {
     return consumer_.memory() + (buffer_ * 4 + threadIdx.x / 32 % 4) * 8 * PITCH;
   }
 
-  // LANES neighbouring lanes copy up to MOST bytes. `from` has the same skew as `to`.
-  template <int LANES, int MOST, bool ASYNC>
-  static GEMMJIT_INLINE void copy_line(TypeD* to, u32 from, int bytes) {
-    using Sixteen = Packet<u32, 4>;
+  // With a lane for each element of four bytes, a column's ends take no further stores.
+  GEMMJIT_INLINE void copy_columns(const Work& work, u32 row, u32 first, int h, u32 buffer, int bytes) const {
+    constexpr int UNIT = SIZE == 4 ? 4 : 16;
+    constexpr int LANES = 128 / UNIT;
+    const Gemm& gemm = consumer_.gemm;
+#pragma unroll(SIZE == 4 ? 4 : 1)  // any more spills registers
+    for (int further = 0; further < 8; further += 32 / LANES) {
+      const u32 thread = thread_here();
+      const u32 quad = further + thread % 32 / LANES;
+      const u32 column = first + lane_x(h, thread / 32 * 32 + 4 * quad);
+      TypeD* const to = O::at(gemm.args, row, column, work.batch);
+      copy_run<LANES, UNIT, WIDE * SIZE, false>(to, buffer + quad * PITCH + skew_of(to, 16),
+                                                column < gemm.n ? bytes : 0);
+    }
+  }
+
+  // LANES neighbouring lanes copy up to MOST bytes, each UNIT at a time. `from` has the same skew as `to`.
+  template <int LANES, int UNIT, int MOST, bool ASYNC>
+  static GEMMJIT_INLINE void copy_run(TypeD* to, u32 from, int bytes) {
+    using Words = Packet<u32, UNIT / 4>;
     const int lane = static_cast<int>(threadIdx.x % LANES);
     u8* const start = reinterpret_cast<u8*>(to);
-    const int head = lesser(-skew_of(to, 16) & 15, bytes);
-    const int tail = head + ((bytes - head) & ~15);
+    const int head = lesser(-skew_of(to, UNIT) & (UNIT - 1), bytes);
+    const int tail = head + ((bytes - head) & -UNIT);
     if constexpr (ASYNC) {
       if (lane == 0 && tail > head) store_bytes(start + head, from + head, tail - head);
       commit_stores();
     } else {
-      const int first = lane * 16 - skew_of(to, 32);
+      const int first = lane * UNIT - skew_of(to, 128);
 #pragma unroll
-      for (int further = 0; further < MOST + 16; further += LANES * 16) {
+      for (int further = 0; further < MOST + 128 - UNIT; further += LANES * UNIT) {
         const int at = first + further;
-        if ((further > 0 || at >= 0) && at + 16 <= bytes) {
-          *reinterpret_cast<Sixteen*>(start + at) = load_shared<Sixteen>(from + at);
-        }
+        if ((further > 0 || at >= 0) && at + UNIT <= bytes)
+          store_packet(reinterpret_cast<Words*>(start + at), load_shared<Words>(from + at));
       }
     }
 #pragma unroll
-    for (int further = 0; further < 16; further += LANES * SIZE) {
+    for (int further = 0; further < (UNIT == 4 ? 0 : UNIT); further += LANES * SIZE) {
       const int at = lane * SIZE + further;
       if (at < head) *reinterpret_cast<TypeD*>(start + at) = load_shared<TypeD>(from + at);
       if (tail + at < bytes) *reinterpret_cast<TypeD*>(start + tail + at) = load_shared<TypeD>(from + tail + at);

@@ -51,6 +51,15 @@ TEST_CASE("unaligned columns that lie end to end are stored in bulk") {
              "m=196 n=400 k=72 batch=2 type=f16 op=NT plan=wgmma,tile=200x192x32,stages=6,waves=1x3x1,swap=1");
 }
 
+TEST_CASE("unaligned columns are stored whole, wherever in a cache line they start") {
+  for (const char* line : {"m=289 n=70 k=9 type=f32 plan=bf16x3,tile=128x64x32,stages=4",
+                           "m=257 n=70 k=24 type=f16 op=TN plan=wgmma,tile=256x64x32,stages=4,copy=3",
+                           "m=259 n=70 k=40 ldd=264 type=bf16 op=TN plan=wgmma,tile=136x64x64,stages=3,bycolumns=1",
+                           "m=131 n=70 k=20 type=f64 plan=fma,tile=32x128x16,stages=3"}) {
+    check_line("h100", fmt::format("{},swap=1", line));
+  }
+}
+
 TEST_CASE("a long K: f32 sums in three levels, and more splits than one lane adds up") {
   check_line("h100", "m=70 n=30 k=6500 type=f32 op=TN plan=bf16x3,tile=64x32x32,stages=4");
   check_line("h100", "m=37 n=9 k=5000 type=f16 plan=direct,tile=16x16x32,stages=2,split=150");

@@ -139,8 +139,8 @@ TEST_CASE("mma: each way of loading, multiplying and storing, which Hopper runs 
 TEST_CASE("chains: a GEMM sees all of the output of the one before it" * needs_gpu()) {
   Cases cases;
   add_every_trait(cases,
-                  {"m=520 n=520 k=520 type=bf16", "m=259 n=259 k=259 type=f16", "m=264 n=264 k=264 type=f32",
-                   "m=264 n=264 k=264 type=f32 precision=strict"},
+                  {"m=520 n=520 k=520 type=bf16", "m=259 n=259 k=259 type=f16", "m=56 n=56 k=56 type=f16",
+                   "m=264 n=264 k=264 type=f32", "m=264 n=264 k=264 type=f32 precision=strict"},
                   {});
   cases.run([](CaseRun& run) {
     check_chain(run, true);

@@ -28,7 +28,7 @@ std::optional<KernelSpec> restate(const KernelSpec& own, const KernelSpec& kerne
 double predicted_us(const KernelSpec& kernel) { return estimate(kernel.problem, kernel.target, kernel.plan).us; }
 
 // How much slower an equivalent may be, by the cost model, for a weight that has so many open kernels.
-double allowance(double kernels) { return std::min(1.05 + 0.0015 * kernels * kernels, 1.5); }
+double allowance(double kernels) { return std::min(1.05 + 0.0015 * kernels * kernels, 1.6); }
 
 }  // namespace
 

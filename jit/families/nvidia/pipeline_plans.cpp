@@ -85,6 +85,16 @@ void add_shared_loads(std::vector<Plan>& plans, const Problem& p, const Target& 
   }
 }
 
+// The likeliest way for two blocks to share loads. Only TMA can bring an operand to both.
+Plan paired(const Problem& p, const Target& target, Plan plan) {
+  const bool can_share_a = by_tma(side_a(p, plan)) && typical_n(p) > plan.tile_n;
+  const bool can_share_b = by_tma(side_b(p, plan)) && p.m > plan.tile_m;
+  const bool shares_a = can_share_a && (plan.tile_m > plan.tile_n || plan.raster == 1 || !can_share_b);
+  (shares_a ? plan.cluster_n : plan.cluster_m) = 2;
+  plan.raster = raster_rows(p, target, plan);
+  return plan;
+}
+
 // Adds to each plan its versions for lines that straddle sectors.
 void add_straddling(std::vector<Plan>& plans, const Problem& p, const Needs& needs) {
   for (size_t i = 0, listed = plans.size(); i < listed; ++i) {
@@ -165,12 +175,10 @@ void add_pipeline_plans(std::vector<Plan>& plans, const Problem& p, const Target
     add();
     plan.ping_pong = 0;
   }
-  if (may_share(p, target, plan, needs)) {
-    Plan& paired = plans.emplace_back(plans.back());
-    const bool shares_a =
-        typical_n(p) > plan.tile_n && (plan.tile_m > plan.tile_n || plan.raster == 1 || p.m <= plan.tile_m);
-    (shares_a ? paired.cluster_n : paired.cluster_m) = 2;
-    paired.raster = raster_rows(p, target, paired);
+  if (may_share(p, target, plan, needs) && tiles <= target.units) {
+    add_shared_loads(plans, p, target, plan);
+  } else if (may_share(p, target, plan, needs)) {
+    plans.push_back(paired(p, target, plans.back()));
   }
   plan.by_columns = may_store_columns(p, plan) ? 1 : 0;
   plan.copy = worth_copying(p, plan, needs);
@@ -185,12 +193,8 @@ void add_pipeline_plans(std::vector<Plan>& plans, const Problem& p, const Target
     plan.split_k = static_cast<int>(filling);
     add();
   }
-  if (5 * tiles <= target.units || !may_share_and_split(p, target, plan, needs)) return;
-  const int sharers = 3 * tiles > target.units ? 4 : 2;
-  plan.in_cluster = 1;
-  plan.cluster_n = typical_n(p) <= plan.tile_n ? 1 : plan.tile_m > plan.tile_n ? sharers : sharers / 2;
-  plan.cluster_m = sharers / plan.cluster_n;
-  if (split_finely(p, target, plan)) add();
+  if (5 * tiles > target.units && may_share_and_split(p, target, plan, needs))
+    add_shared_splits(plans, p, target, plan);
 }
 
 std::vector<Plan> pipeline_variants(const Problem& p, const Target& target, Plan plan, const Needs& needs) {

@@ -122,6 +122,7 @@ Estimate thin_estimate(const Problem& p, const Target& target, const Plan& plan,
     const EpilogueWork work = epilogue_work(p);
     warp.store =
         rows * columns * (cost::store_element * work.stores + work.instructions) * (1 + cost::own_column * columns);
+    if (follows_lines(p, plan)) warp.store += cost::lagging_store * rows * columns;
     warp.start = width == 1 ? cost::single_store * rows * columns : 0;
   } else {
     warp.store = k_first ? cost::sum_conflict * rows * columns : 0;
@@ -132,6 +133,9 @@ Estimate thin_estimate(const Problem& p, const Target& target, const Plan& plan,
   add_loads(warp, a, rows * lanes_m, depth * lanes_k, rows * depth, a.k_major ? k_run : width, width);
   add_loads(warp, b, columns * std::max(1, 32 / lanes_k / lanes_m), depth * lanes_k, columns * depth,
             b.k_major ? k_run : n_run, n_run);
+  // Lanes whose rows lie whole cache lines apart wait for the same banks.
+  if (a.k_major && lanes_k == 1)
+    warp.lines += cost::same_banks * rows * lanes_m * real(grain_of(cache_line, width * p.a.ld * a.bytes)) / cache_line;
   return one_tile_estimate(p, target, plan, block, warp);
 }
 

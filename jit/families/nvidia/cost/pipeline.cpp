@@ -34,6 +34,15 @@ double contention(const Problem& p, const Plan& plan, const Side& side) {
          (1 + cost::l2_hot_lines / (operand_bytes(p, side) / cache_line + 16));
 }
 
+// The L2 cache's time for one line of a tile. Short lines that share sectors are joined in the L1 cache, if copied.
+double line_cycles(const Side& side, int64_t length, int64_t pitch) {
+  const int64_t apart = side.operand.ld * side.bytes;
+  if (!by_tma(side) && !side.gathered && side.operand.align == 16 && apart < cache_line && apart % sector != 0)
+    return real(length) / cache_line * cost::l2_joined_line;
+  return requests(length, pitch) * cost::l2_request + (touched(cache_line, length, pitch) - 1) * cost::l2_straddle +
+         (pitch % sector != 0 ? cost::l2_skewed_line : 0);
+}
+
 // An operand's tile comes in panels, each a stack of lines of up to 128 bytes. Counts are means over the steps.
 void add_loads(Step& step, const Problem& p, const Plan& plan, const Needs& needs, const Block& block, const Side& side,
                bool is_one_wave) {
@@ -52,9 +61,7 @@ void add_loads(Step& step, const Problem& p, const Plan& plan, const Needs& need
   const int64_t length = std::min<int64_t>(layout.span, along.size * side.bytes);
   const int64_t pitch =
       ((side.packed ? cache_line : side.operand.ld) | (along.size > along.tile ? along.tile : 0)) * side.bytes;
-  const double awkward =
-      (touched(cache_line, length, pitch) - 1) * cost::l2_straddle + (pitch % sector != 0 ? cost::l2_skewed_line : 0);
-  step.l2 += lines * (requests(length, pitch) * cost::l2_request + awkward) * contention(p, plan, side);
+  step.l2 += lines * line_cycles(side, length, pitch) * contention(p, plan, side);
   const double thread_bytes = lines * layout.span / warpgroup;
   if (by_tma(side)) {
     const bool ends_in_line = ((along.size - 1) % along.tile + 1) * side.bytes % layout.span != 0;
@@ -75,8 +82,7 @@ void add_loads(Step& step, const Problem& p, const Plan& plan, const Needs& need
     const int at_once = side.bytes == 1 ? 1 : block.loader_registers > 56 ? 4 : 2;
     // The first tile to read a line waits for memory, and the others for the L2 cache.
     const double latency = std::lerp(cost::l2_latency, cost::memory_latency, 1 / real(readers(p, plan, side)));
-    step.loader += (pieces * cost::register_copy + std::ceil(pieces / at_once) * latency) *
-                   (at_once == 4 ? 1 + cost::deep_copy : 1);
+    step.loader += pieces * cost::register_copy + std::ceil(pieces / at_once) * latency;
   }
 }
 
@@ -142,10 +148,8 @@ double uneven_share(const Problem& p, const Plan& plan, const Block& block, int6
 }
 
 // What memory's time grows by in all. The last wave takes `fill` of the units.
-double memory_growth(const Problem& p, const Target& target, const Plan& plan, const Block& block, int64_t waves,
-                     double fill) {
+double memory_growth(const Problem& p, const Plan& plan, const Block& block, int64_t waves, double fill) {
   double share = uneven_share(p, plan, block, waves, fill) + cost::last_wave * (1 - fill) / real(waves);
-  if (tiles_dealt(p, target, plan, block) != 0) share -= cost::fresh_blocks;
   if (block.by_columns && p.d.align < 16) share += cost::column_piece * plan.tile_m * size_of(p.d.type) / 256;
   return share + (plan.pack != 0 ? cost::after_packing : 0);
 }
@@ -153,6 +157,11 @@ double memory_growth(const Problem& p, const Target& target, const Plan& plan, c
 // Whether larger clusters that split K need nearly all the room for two blocks on each unit.
 bool is_tight_fit(const Plan& plan, const Block& block, double waves) {
   return block.resident == 2 && plan.in_cluster != 0 && cluster_size(plan) > 2 && waves > 1.9 && waves <= 2;
+}
+
+// Whether a tile's lines start within cache lines.
+bool straddles(const Side& side) {
+  return ((side.packed ? 0 : side.operand.ld) | (side.k_major ? 0 : side.tile)) * side.bytes % cache_line != 0;
 }
 
 // A step's time at the card's power limit, with every unit at work.
@@ -213,7 +222,9 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
   const int64_t last = tiles - (waves - 1) * units;
   double cycles = real(waves - 1) * wave(units, false) + wave(last, waves % 2 == 1);
   if (is_tight_fit(plan, block, real(tiles) / units)) cycles *= 1 + cost::tight_fit;
-  cycles += memory_growth(p, target, plan, block, waves, real(last) / target.units) * memory;
+  if (plan.ping_pong != 0 && (straddles(side_a(p, plan)) || straddles(side_b(p, plan))))
+    cycles *= 1 + cost::straddled_turns;
+  cycles += memory_growth(p, plan, block, waves, real(last) / target.units) * memory;
   if (plan.mma_m != 0) cycles *= 1 + cost::deep_queue * std::max(0.0, 2.0 * block.shared_bytes / most_shared_bytes - 1);
   if (p.epilogue && plan.swap == 0) cycles += cost::unswapped * store * real(waves);
   // Nothing hides the first step, or the last tile's way out.

@@ -17,10 +17,12 @@ constexpr double real(int64_t count) { return static_cast<double>(count); }
 // Things that go on at once take as long as the longest, and up to a fifth more when another comes near it.
 double overlapped(auto... times) { return std::sqrt(std::sqrt(((times * times * times * times) + ...))); }
 
+// The largest power of two that divides both.
+constexpr int64_t grain_of(int unit, int64_t pitch) { return (pitch | unit) & -(pitch | unit); }
+
 // How many aligned units a run of bytes touches on average, if runs start at multiples of `pitch`.
 inline double touched(int unit, int64_t bytes, int64_t pitch) {
-  const int64_t grain = (pitch | unit) & -(pitch | unit);  // the largest power of two that divides both
-  return 1 + real((bytes - 1) & -grain) / unit;
+  return 1 + real((bytes - 1) & -grain_of(unit, pitch)) / unit;
 }
 
 // What it takes to fetch such a run: a look-up for each cache line, and a transfer for each sector.

@@ -19,12 +19,13 @@ GEMMJIT_INLINE void store_packet(Packet<T, COUNT>* to, const Packet<T, COUNT>& p
   if constexpr (sizeof packet == 16) {
     const auto v = bit_cast<Packet<u32, 4>>(packet);
     asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(v.at[0]), "r"(v.at[1]), "r"(v.at[2]),
-                 "r"(v.at[3]));
+                 "r"(v.at[3])
+                 : "memory");
   } else if constexpr (sizeof packet == 8) {
     const auto v = bit_cast<Packet<u32, 2>>(packet);
-    asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(to), "r"(v.at[0]), "r"(v.at[1]));
+    asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(to), "r"(v.at[0]), "r"(v.at[1]) : "memory");
   } else if constexpr (sizeof packet == 4) {
-    asm volatile("st.global.u32 [%0], %1;" ::"l"(to), "r"(bit_cast<u32>(packet)));
+    asm volatile("st.global.u32 [%0], %1;" ::"l"(to), "r"(bit_cast<u32>(packet)) : "memory");
   } else {
     *to = packet;
   }

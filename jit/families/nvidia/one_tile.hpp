@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "jit/epilogue/reductions.hpp"
 #include "jit/families/nvidia/common.hpp"
 
 namespace gemmjit::nvidia {
@@ -53,12 +54,14 @@ inline bool stores_own(const Plan& plan) { return plan.waves_k == 1 && plan.spli
 
 // Whether such a warp follows the cache lines of D's columns, as FOLLOWS_LINES in its template.
 inline bool follows_lines(const Problem& p, const Plan& plan) {
-  return plan.waves_m == 32 && store_width(p) == 1 && size_of(p.d.type) == 4;
+  return plan.waves_m == 32 && store_width(p) * neighbours_of(p) == 1 && size_of(p.d.type) == 4 &&
+         reduction_bytes(p) == 0;
 }
 
 // The rows of a column that it stores without a break.
 inline int own_piece(const Problem& p, const Plan& plan) {
-  return follows_lines(p, plan) ? plan.tile_m : std::min(plan.tile_m, std::min(32, plan.waves_m) * store_width(p));
+  if (follows_lines(p, plan)) return plan.tile_m;
+  return std::min(plan.tile_m, std::min(32, plan.waves_m) * store_width(p) * neighbours_of(p));
 }
 
 // Blocks that the compiler is to leave room for on a compute unit.

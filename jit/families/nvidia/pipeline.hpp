@@ -20,8 +20,8 @@ struct Needs {
 // The sums that each consumer thread holds.
 int sums_per_thread(const Plan& plan);
 
-// Appends the likeliest plans with this tile: one with K whole, and one each that shares loads, splits K, does both,
-// or suits lines that straddle sectors, where that may pay.
+// Appends the likeliest plans with this tile: one with K whole, and those that share loads, split K, do both,
+// or suit lines that straddle sectors, where that may pay.
 void add_pipeline_plans(std::vector<Plan>& plans, const Problem& p, const Target& target, Plan plan,
                         const Needs& needs);
 

@@ -132,7 +132,7 @@ class TmaStoreOf<List<O...>> {
   }
 
  private:
-  // Where the registers cannot take all of C, finishing every chunk before any is sent frees its stages soonest.
+  // Where ping-pong reads C from its stages, finishing every chunk before any is sent frees its stages soonest.
   GEMMJIT_INLINE bool sends_last() const {
     return TEAMS > 1 && !TAKES_ALL && OUTPUTS == 1 && StagedInputs::count(consumer_.gemm) != 0;
   }

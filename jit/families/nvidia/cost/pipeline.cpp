@@ -35,6 +35,7 @@ double contention(const Problem& p, const Plan& plan, const Side& side) {
 }
 
 // The L2 cache's time for one line of a tile. Short lines that share sectors are joined in the L1 cache, if copied.
+// That holds for the exact kernel: one whose leading dimension is open copies past that cache.
 double line_cycles(const Side& side, int64_t length, int64_t pitch) {
   const int64_t apart = side.operand.ld * side.bytes;
   if (!by_tma(side) && !side.gathered && side.operand.align == 16 && apart < cache_line && apart % sector != 0)
@@ -159,9 +160,18 @@ bool is_tight_fit(const Plan& plan, const Block& block, double waves) {
   return block.resident == 2 && plan.in_cluster != 0 && cluster_size(plan) > 2 && waves > 1.9 && waves <= 2;
 }
 
-// Whether a tile's lines start within cache lines.
-bool straddles(const Side& side) {
-  return ((side.packed ? 0 : side.operand.ld) | (side.k_major ? 0 : side.tile)) * side.bytes % cache_line != 0;
+// Whether the lines of A's or B's tiles start within cache lines.
+bool straddles(const Problem& p, const Plan& plan) {
+  return std::ranges::any_of(std::array{side_a(p, plan), side_b(p, plan)}, [&](const Side& side) {
+    const int along = staged_k_major(p, side) || side.rows <= side.tile ? 0 : side.tile;
+    return ((side.packed ? 0 : side.operand.ld) | along) * side.bytes % cache_line != 0;
+  });
+}
+
+// The factor on a call's time for what only some plans suffer.
+double penalty(const Problem& p, const Plan& plan, const Block& block, double waves) {
+  return (1 + (is_tight_fit(plan, block, waves) ? cost::tight_fit : 0)) *
+         (1 + (plan.ping_pong != 0 && straddles(p, plan) ? cost::straddled_turns : 0));
 }
 
 // A step's time at the card's power limit, with every unit at work.
@@ -221,9 +231,7 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
   };
   const int64_t last = tiles - (waves - 1) * units;
   double cycles = real(waves - 1) * wave(units, false) + wave(last, waves % 2 == 1);
-  if (is_tight_fit(plan, block, real(tiles) / units)) cycles *= 1 + cost::tight_fit;
-  if (plan.ping_pong != 0 && (straddles(side_a(p, plan)) || straddles(side_b(p, plan))))
-    cycles *= 1 + cost::straddled_turns;
+  cycles *= penalty(p, plan, block, real(tiles) / units);
   cycles += memory_growth(p, plan, block, waves, real(last) / target.units) * memory;
   if (plan.mma_m != 0) cycles *= 1 + cost::deep_queue * std::max(0.0, 2.0 * block.shared_bytes / most_shared_bytes - 1);
   if (p.epilogue && plan.swap == 0) cycles += cost::unswapped * store * real(waves);

@@ -3,8 +3,10 @@
 #include <sys/mman.h>
 
 #include <atomic>
+#include <filesystem>
 
 #include "random_problems.hpp"
+#include "simulator/control.hpp"
 #include "suite.hpp"
 
 namespace gemmjit::testing {
@@ -77,6 +79,8 @@ TEST_CASE("bits: the simulator and the GPU agree on small integers, over every f
     MESSAGE("skipped: there is no GPU of NVIDIA's");
     return;
   }
+  const std::string library = simulator::library_path(target().arch);
+  REQUIRE_MESSAGE(std::filesystem::exists(library), "the simulator is missing: ", library);
   const std::vector<Draw> all = draws();
   void* pages = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   REQUIRE(pages != MAP_FAILED);

@@ -98,6 +98,7 @@ constexpr double f64_step = 60.8;         // fma: for the tensor cores to wait b
 constexpr double math_power = 0.946;      // of the multiplies'
 constexpr double shared_power = 0.0312;   // of shared memory's
 constexpr double l2_power = 0.185;        // of the L2 cache's
+constexpr double widen_power = 0.851;     // of the instructions that widen fp8
 constexpr double cluster_power = 0.0337;  // share that it grows by for each doubling of the blocks that load together
 constexpr double spared_power = 0.946;    // share of an idle unit's power that the others get
 

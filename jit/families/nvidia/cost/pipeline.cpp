@@ -175,8 +175,9 @@ double penalty(const Problem& p, const Plan& plan, const Block& block, double wa
 }
 
 // A step's time at the card's power limit, with every unit at work.
-double powered_cycles(const Plan& plan, const Step& step) {
-  return (cost::math_power * step.math + cost::shared_power * step.shared + cost::l2_power * step.l2) *
+double powered_cycles(const Problem& p, const Plan& plan, const Step& step) {
+  const double widening = widens(p) && !has_block_scales(p) ? cost::widen_power * step.issue : 0;
+  return (cost::math_power * step.math + cost::shared_power * step.shared + cost::l2_power * step.l2 + widening) *
          (1 + cost::cluster_power * doublings(plan));
 }
 
@@ -215,7 +216,7 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
   const double multicast = step.issue > 0 ? cost::busy_multicast : cost::multicast;
   const double lockstep =
       1 + multicast * ((plan.cluster_m > 1 ? 1 : 0) + (plan.cluster_n > 1 ? 1 : 0)) - cost::ping_pong * plan.ping_pong;
-  const double power = powered_cycles(plan, step);
+  const double power = powered_cycles(p, plan, step);
   const double doubled = waves == 1 && tiles > usable_units(target, plan, 1) ? cost::doubled_unit : 0;
   // Where a unit has two blocks, an odd wave's tile takes as long by itself as two do together.
   const auto wave = [&](int64_t working, bool is_odd) {

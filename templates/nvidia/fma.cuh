@@ -31,12 +31,21 @@ constexpr u32 LINE_APART = S::K_MAJOR ? Staged<S>::Layout::PANEL_BYTES : 128 / S
 GEMMJIT_INLINE f64& part_of(f64& sum, int /*part*/) { return sum; }
 GEMMJIT_INLINE f64& part_of(c64& sum, int part) { return part == 0 ? sum.re : sum.im; }
 
+// The pairs of k that a lane gives to one instruction. Taller tiles have no registers for a second, and c64 gains
+// nothing.
+constexpr int K_PAIRS = same<Acc, f64> && TILE_K == 32 && SLABS == 2 ? 2 : 1;
+
+// X's registers for one pair of k.
 template <class T>
-GEMMJIT_INLINE void mma_on_part(T* sums, int part, const f64* x, const f64* y) {
+using Slabs = f64[SLABS * PARTS_OF<T>][4];
+
+template <class T>
+GEMMJIT_INLINE void mma_on_part(T* sums, int i, const Slabs<T>* x, const Packet<f64, 2>* y) {
+  const int part = i % PARTS_OF<T>;
   f64 own[4] = {part_of(sums[0], part), part_of(sums[1], part), part_of(sums[2], part), part_of(sums[3], part)};
-  mma<f64>(own, x, y);
+  K_PAIRS == 1 ? mma<f64>(own, x[0][i], y[0].at) : mma_deep(own, x[0][i], x[1][i], y[0].at, y[1].at);
 #pragma unroll
-  for (int i = 0; i < 4; ++i) part_of(sums[i], part) = own[i];
+  for (int j = 0; j < 4; ++j) part_of(sums[j], part) = own[j];
 }
 
 // A product of c64 is a real one with twice the k. An element of Y is then a lane's two k as it lies, and X is taken
@@ -59,25 +68,29 @@ GEMMJIT_INLINE void load_as_real(f64 (*x)[4], u32 tile, u32 consumer, u32 k, int
 template <class T>
 GEMMJIT_INLINE void multiply_ahead(Sums& sums, Stage& stage, u32 consumer, u32 steps) {
   constexpr int IN_ROUND = WIDE / 8;
-  constexpr int ROUNDS = TILE_K * PARTS_OF<T> / 8 * PIECES;
+  constexpr int ROUNDS = TILE_K * PARTS_OF<T> / (8 * K_PAIRS) * PIECES;
   constexpr int PARTS = ROUNDS * IN_ROUND;
-  constexpr int AHEAD = lesser(IN_ROUND, SLABS > 2 || IS_COMPLEX ? 2 : 3);
-  f64 x[ROUNDS][SLABS * PARTS_OF<T>][4];  // of which only the parts in flight take registers
-  Packet<f64, 2> y[PARTS];
+  constexpr int AHEAD = lesser(IN_ROUND, SLABS > 2 || IS_COMPLEX ? 2 : 3 / K_PAIRS);
+  Slabs<T> x[ROUNDS][K_PAIRS];  // of which only the parts in flight take registers
+  Packet<f64, 2> y[PARTS][K_PAIRS];
   const auto fetch = [&](int part) {
     const int round = part / IN_ROUND;
-    const int pair = round / PIECES % 2;
-    const u32 of_x = stage.tile<X>(round) + round / PIECES / 2 * LINE_APART<X>;
-    const u32 of_y = stage.tile<Y>(round) + round / PIECES / 2 * LINE_APART<Y>;
     const u32 row = y_origin(consumer) + threadIdx.x % 32 / 4;
-    const u32 k = k_of_pair(threadIdx.x % 4, pair);
-    if constexpr (PARTS_OF<T> == 2) {
-      if (part % IN_ROUND == 0) load_as_real<X>(x[round], of_x, consumer, k, pair);
-      y[part] = bit_cast<Packet<f64, 2>>(
-          conjugated<Y::Operand>(load_shared<T>(element_at<Y>(of_y, row, part % IN_ROUND * 8, k, pair))));
-    } else {
-      if (part % IN_ROUND == 0) load_slabs(x[round], of_x, consumer, k);
-      y[part] = load_two<Y, T>(of_y, row, part % IN_ROUND * 8, k);
+#pragma unroll
+    for (int i = 0; i < K_PAIRS; ++i) {
+      const int in_stage = round / PIECES * K_PAIRS + i;
+      const int pair = in_stage % 2;
+      const u32 of_x = stage.tile<X>(round) + in_stage / 2 * LINE_APART<X>;
+      const u32 of_y = stage.tile<Y>(round) + in_stage / 2 * LINE_APART<Y>;
+      const u32 k = k_of_pair(threadIdx.x % 4, pair);
+      if constexpr (PARTS_OF<T> == 2) {
+        if (part % IN_ROUND == 0) load_as_real<X>(x[round][i], of_x, consumer, k, pair);
+        y[part][i] = bit_cast<Packet<f64, 2>>(
+            conjugated<Y::Operand>(load_shared<T>(element_at<Y>(of_y, row, part % IN_ROUND * 8, k, pair))));
+      } else {
+        if (part % IN_ROUND == 0) load_slabs(x[round][i], of_x, consumer, k);
+        y[part][i] = load_two<Y, T>(of_y, row, part % IN_ROUND * 8, k);
+      }
     }
   };
   if (steps == 0) return;
@@ -104,7 +117,7 @@ GEMMJIT_INLINE void multiply_ahead(Sums& sums, Stage& stage, u32 consumer, u32 s
       for (int i = 0; i < SLABS * PARTS_OF<T>; ++i) {
         const int round = part / IN_ROUND;
         T* const four = &sums[sums_of(i / PARTS_OF<T>, round % PIECES) + part % IN_ROUND * 4];
-        mma_on_part(four, i % PARTS_OF<T>, x[round][i], y[part].at);
+        mma_on_part<T>(four, i, x[round], y[part]);
       }
     }
   } while (steps > 0);

@@ -53,6 +53,15 @@ GEMMJIT_INLINE void mma(Sum* sums, const Register* x, const Register* y) {
   }
 }
 
+// Two of Hopper's instructions on f64 as one. It gives the same bits, a little sooner at the power limit.
+GEMMJIT_INLINE void mma_deep(f64* sums, const f64* x, const f64* further_x, const f64* y, const f64* further_y) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7, %8, %9, %10, %11}, "
+      "{%12, %13, %14, %15}, {%0, %1, %2, %3};"
+      : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+      : "d"(x[0]), "d"(x[1]), "d"(x[2]), "d"(x[3]), "d"(further_x[0]), "d"(further_x[1]), "d"(further_x[2]),
+        "d"(further_x[3]), "d"(y[0]), "d"(y[1]), "d"(further_y[0]), "d"(further_y[1]));
+}
+
 GEMMJIT_INLINE f64 negated(f64 x) { return -x; }
 GEMMJIT_INLINE u32 negated(u32 pair) { return pair ^ 0x80008000; }  // of bf16
 

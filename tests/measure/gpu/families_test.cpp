@@ -123,6 +123,35 @@ TEST_CASE("forms: the three forms of every kind of plan give equal bits" * needs
   cases.run();
 }
 
+TEST_CASE("order: plans that add alike give equal bits, whatever their tiles" * needs_gpu()) {
+  Cases cases;
+  for (const char* type : {"bf16", "e4m3", "f32", "f32 precision=strict", "f64", "c32", "c64"}) {
+    const Problem problem = parse_problem(fmt::format("m=2064 n=1552 k=1104 op=TN type={}", type));
+    const std::vector<Candidate> all = candidates(problem, target());
+    std::vector<Plan> plans;
+    std::set<std::pair<int, int>> tiles;
+    for (const auto& [plan, estimate] : all) {
+      if (plans.size() < 8 && adds_alike(problem, plan, all.front().plan) &&
+          tiles.emplace(plan.tile_m, plan.tile_n).second)
+        plans.push_back(plan);
+    }
+    cases.add(problem, plans);
+  }
+  cases.run([](CaseRun& run) {
+    const Operands operands(run.rig(), run.problem(), {.scratch_bytes = run.scratch_bytes()});
+    Trial trial(run.rig(), operands, run.call(), normal_data);
+    std::optional<uint64_t> first;
+    for (Entrant& entrant : run.entrants()) {
+      if (entrant.failed()) continue;
+      const Prepared& kernel = entrant.kernels.front();
+      const auto compute = [&] { launch(kernel, trial.arguments(), run.rig().stream()); };
+      const uint64_t bits = judge(run, trial, entrant, kernel, 1, compute).checksum;
+      if (bits != first.value_or(bits)) entrant.result.failure += "its bits are not those of the first plan";
+      first = first.value_or(bits);
+    }
+  });
+}
+
 TEST_CASE("mma: each way of loading, multiplying and storing, which Hopper runs as an older card" * needs_gpu()) {
   if (target().architecture->generation < Generation::ampere) return;
   std::vector<Target> cards{target()};

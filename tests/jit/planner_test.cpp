@@ -179,6 +179,21 @@ TEST_CASE("a problem that shares the card is planned for its units, with no clus
   CHECK(refusal(shared, h100, parse_plan(plan + ",split=2,incluster=1")).starts_with("on a shared card"));
 }
 
+TEST_CASE("a long stream is dealt out in whole clusters, and other work is left to blocks that stay") {
+  const auto blocks = [](const std::string& sizes, const std::string& cluster) {
+    const Plan plan = parse_plan("wgmma,tile=128x160x64,stages=4,waves=2x1x1,cluster=" + cluster);
+    const Schedule launches = schedule(parse_problem(sizes + " type=bf16 op=TN"), parse_target("h100"), plan);
+    check_launchable(launches);
+    return launches.launches.front().grid[0];
+  };
+  CHECK(blocks("m=400008 n=160 k=192", "2x1") > 132);
+  CHECK(blocks("m=128 n=400008 k=192", "1x2") > 132);
+  CHECK(blocks("m=400008 n=320 k=160", "1x1") > 132);
+  CHECK(blocks("m=400008 n=320 k=160", "1x2") == 132);
+  CHECK(blocks("m=400008 n=160 k=1024", "2x1") == 132);
+  CHECK(blocks("m=40008 n=160 k=192", "2x1") == 132);
+}
+
 TEST_CASE("batch-invariant plans add alike whatever n is") {
   for (const std::string type : {"bf16", "f32"}) {
     const std::string rest = " m=1280 k=5120 op=TN batch_invariant=1 type=" + type;

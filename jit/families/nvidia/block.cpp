@@ -159,11 +159,14 @@ bool share_registers(Block& block, const Problem& p, const Plan& plan, const Nee
   return false;
 }
 
-// Whether moving A and D takes far longer than multiplying. In 16 bits, with a small B, that does n k / (n + k) flops
-// for each byte: here under about 100, where the card could do 250. With a k above 256 it was measured not to pay.
+// Whether moving the large operand and D takes far longer than multiplying. In 16 bits, where the other has s rows,
+// that does s k / (s + k) flops for each byte: here under about 120, where the card could do 250. Dealing was measured
+// not to pay with a k above 256, or with many rows of A beside a large B.
 bool only_streams(const Problem& p) {
   if (p.k <= 64) return true;
-  return p.k <= 256 && p.n * p.k < 104 * (p.n + p.k) && p.n <= p.m * p.batch && size_of(p.a.type) == 2 && !p.epilogue;
+  const int64_t rows = std::min(p.n, p.m * p.batch);
+  return p.k <= 256 && rows * p.k < 124 * (rows + p.k) && (rows == p.n || rows <= 1024) && size_of(p.a.type) == 2 &&
+         !p.epilogue;
 }
 
 }  // namespace
@@ -300,10 +303,11 @@ Depths pipeline_depths(const Problem& p, const Plan& plan, const Needs& needs) {
 }
 
 int64_t tiles_dealt(const Problem& p, const Target& target, const Plan& plan, const Block& block) {
-  constexpr int64_t long_run = 900 << 10;  // bytes for each compute unit
-  if (!only_streams(p) || p.ragged != Ragged::none || plan.split_k > 1 || cluster_size(plan) > 1 ||
-      size_of(p.a.type) > 2 || plan.ping_pong != 0)
+  const int64_t long_run = (p.k <= 64 ? 900 : 1200) << 10;  // bytes for each compute unit
+  if (!only_streams(p) || p.ragged != Ragged::none || plan.split_k > 1 || size_of(p.a.type) > 2 || plan.ping_pong != 0)
     return 0;
+  // Clusters gain only where one tile spans the small operand.
+  if (cluster_size(plan) > 1 && p.m > plan.tile_m && p.n > plan.tile_n) return 0;
   const int64_t tile_bytes =
       int64_t{plan.tile_m} * plan.tile_n * size_of(p.d.type) + plan.tile_m * p.k * size_of(p.a.type);
   if (tile_count(p, plan) * tile_bytes < long_run * target.units) return 0;

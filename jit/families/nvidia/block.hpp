@@ -88,8 +88,9 @@ struct Depths {
 
 Depths pipeline_depths(const Problem& p, const Plan& plan, const Needs& needs);
 
-// Over a long run, blocks that mostly stream A and D drift apart, and memory serves their scattered requests more
-// slowly. Then each takes only this many tiles, and the GPU deals out fresh blocks in order. 0: blocks stay to the end.
+// Over a long run, blocks that mostly stream an operand and D drift apart, and memory serves their scattered requests
+// more slowly. Then each takes only this many tiles, and the GPU deals out fresh blocks in order. 0: blocks stay to the
+// end.
 int64_t tiles_dealt(const Problem& p, const Target& target, const Plan& plan, const Block& block);
 
 // The lines of an operand that one request to TMA brings.

@@ -34,6 +34,16 @@ TensorMap clipped(TensorMap map) {
   return map;
 }
 
+// The bytes that the L2 cache fetches on a miss. Two cache lines at once suit memory, which pays in a long stream or
+// where the next step takes the second. But many blocks that miss on the same line wait longer than one does.
+int promotion_of(const Problem& p, const Side& side, const Swizzled& layout, const TensorMap& map) {
+  constexpr uint64_t long_stream = 80 << 20;
+  if (side.rows_in_element > 1 && layout.span < 128) return 2 * layout.span;
+  const bool is_taken_next = staged_k_major(p, side) && layout.panels == 1;
+  const uint64_t bytes = map.sizes[0] * map.sizes[1] * map.sizes[2] * map.element_bytes * side.pieces;
+  return is_taken_next || bytes > long_stream ? map.l2_promotion : 128;
+}
+
 TensorMap operand_map(const Problem& p, const Plan& plan, const Needs& needs, Role role) {
   const Side side = role == Role::b ? side_b(p, plan) : side_a(p, plan);
   const Swizzled layout = staged(p, plan, side);
@@ -47,6 +57,7 @@ TensorMap operand_map(const Problem& p, const Plan& plan, const Needs& needs, Ro
     TensorMap map = map_of(std::nullopt, side.bytes, extent, copy.pitch, side.operand.stride == 0 ? 0 : copy.matrix,
                            p.batch, layout, lines);
     map.offset = copy.offset + piece * copy.piece;
+    map.l2_promotion = promotion_of(p, side, layout, map);
     return map;
   }
   // As `start_of` in templates/common/sizes.cuh has it.
@@ -54,8 +65,7 @@ TensorMap operand_map(const Problem& p, const Plan& plan, const Needs& needs, Ro
   const bool interleaves = side.pieces > 1 && p.gate == Gate::interleaved;
   TensorMap map = map_of(p[role].exists() ? role : Role::a, side.bytes, extent, interleaves ? 2 * pitch : pitch,
                          side.operand.stride * side.bytes, p.batch, layout, lines);
-  // Many blocks that miss on the same line wait longer than one does.
-  if (side.rows_in_element > 1 && layout.span < 128) map.l2_promotion = 2 * layout.span;
+  map.l2_promotion = promotion_of(p, side, layout, map);
   if (!p[role].exists()) map.offset = interleaves ? pitch : rows * (side.k_major ? pitch : side.bytes);
   return map;
 }
@@ -135,7 +145,7 @@ Schedule pipeline_schedule(const Problem& p, const Target& target, const Plan& p
   const int size = cluster_size(plan);
   const int64_t dealt = sums_meet(plan) ? 1 : tiles_dealt(p, target, plan, block);
   const int64_t staying = int64_t{usable_units(target, plan, block.resident)} * block.resident / size * size;
-  const int64_t blocks = dealt != 0 ? ceil_div(tiles, dealt) : std::min(tiles, staying);
+  const int64_t blocks = dealt != 0 ? ceil_div(tiles, dealt * size) * size : std::min(tiles, staying);
   Launch launch{.grid = {static_cast<uint32_t>(blocks), 1, 1},
                 .threads = static_cast<uint32_t>(block.threads),
                 .shared_bytes = static_cast<uint32_t>(block.shared_bytes)};

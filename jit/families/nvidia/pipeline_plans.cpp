@@ -175,11 +175,8 @@ void add_pipeline_plans(std::vector<Plan>& plans, const Problem& p, const Target
     add();
     plan.ping_pong = 0;
   }
-  if (may_share(p, target, plan, needs) && tiles <= target.units) {
-    add_shared_loads(plans, p, target, plan);
-  } else if (may_share(p, target, plan, needs)) {
-    plans.push_back(paired(p, target, plans.back()));
-  }
+  if (may_share(p, target, plan, needs))
+    tiles <= target.units ? add_shared_loads(plans, p, target, plan) : plans.push_back(paired(p, target, plans.back()));
   plan.by_columns = may_store_columns(p, plan) ? 1 : 0;
   plan.copy = worth_copying(p, plan, needs);
   if (plan.by_columns != 0 || plan.copy != 0) add();

@@ -90,7 +90,8 @@ constexpr double widen_words = 0.514;     // and where lanes take whole words
 constexpr double deep_queue = 0.153;      // share that few tokens' time grows by, with twice two blocks' stages
 constexpr double epilogue_share = 0.388;  // share of an expression's time that ping-pong cannot hide
 constexpr double unswapped = 0.0613;      // share that an expression's time grows by without swap
-constexpr double shared_load = 4.4;       // fma: for a warp to load from shared memory
+constexpr double shared_load = 4.4;       // fma: for a warp to load from shared memory,
+constexpr double load_along_k = 2.27;     // and more for four k of a row, where plain FMA multiplies them
 constexpr double lone_f64 = 1.26;         // fma: factor on f64's time, for a warp that has its scheduler to itself
 constexpr double f64_step = 60.8;         // fma: for the tensor cores to wait between two stages
 

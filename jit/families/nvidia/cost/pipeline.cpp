@@ -304,12 +304,15 @@ Estimate fma_estimate(const Problem& p, const Target& target, const Plan& plan, 
     return side.tile / lanes / side.waves * plan.tile_k * parts_of(p) / (side.k_major ? 4 : 2);
   };
   const Side x = side_x(p, plan);
-  const double loading =
-      consumers * (loads(x, 32) * (p.a.type == Type::c64 ? 4 : 1) + loads(side_y(p, plan), 4)) * cost::shared_load;
+  const Side y = side_y(p, plan);
+  const double loading = consumers * (loads(x, 32) * (p.a.type == Type::c64 ? 4 : 1) + loads(y, 4)) * cost::shared_load;
   // FMA shares the schedulers with the loads.
-  if (part_of(p.a.type) != Type::f64)
-    return pipeline_estimate(p, target, plan, needs,
-                             {.math = flops(p, plan) / target.card->fma_flops, .issue = loading});
+  if (part_of(p.a.type) != Type::f64) {
+    const double along_k = consumers * ((x.k_major ? loads(x, 32) : 0) + (y.k_major ? loads(y, 4) : 0));
+    return pipeline_estimate(
+        p, target, plan, needs,
+        {.math = flops(p, plan) / target.card->fma_flops, .issue = loading + along_k * cost::load_along_k});
+  }
   // f64 goes to the tensor cores, at a sixteenth of their 16-bit rate.
   const double pace = consumers == 1 && block_of(p, plan, needs).resident == 1 ? cost::lone_f64 : 1;
   const double math = pace * flops(p, plan) * 16 / target.card->matrix_flops + cost::f64_step;

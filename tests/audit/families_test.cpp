@@ -123,6 +123,7 @@ TEST_CASE("so does each of Hopper's ways of loading, multiplying and storing, wi
            "m=768 n=99 k=2 type=bf16 plan=thin,tile=256x4x2,waves=32x4x1",
            "m=4096 n=4096 k=4096 type=c32 op=CN plan=bf16x3,tile=128x96x16,stages=4,waves=2x1x1",
            "m=1000 n=1000 k=1000 type=c64 op=NC plan=fma,tile=64x128x8,stages=8,waves=1x2x1",
+           "m=2048 n=65536 k=768 type=bf16 op=TN groups=128 plan=wgmma,tile=128x192x64,stages=5,pingpong=1,grain=32",
        }) {
     const ProblemLine line = parse_line(text);
     const Choice choice{nth(line.range, 0), parse_plan(line.plan), true};

@@ -132,9 +132,10 @@ class TmaStoreOf<List<O...>> {
   }
 
  private:
-  // Where ping-pong reads C from its stages, finishing every chunk before any is sent frees its stages soonest.
+  // Where ping-pong reads C from its stages, finishing every chunk before any is sent frees its stages soonest. A
+  // ragged n leaves no registers for that.
   GEMMJIT_INLINE bool sends_last() const {
-    return TEAMS > 1 && !TAKES_ALL && OUTPUTS == 1 && StagedInputs::count(consumer_.gemm) != 0;
+    return TEAMS > 1 && RAGGED != Ragged::n && !TAKES_ALL && OUTPUTS == 1 && StagedInputs::count(consumer_.gemm) != 0;
   }
   GEMMJIT_INLINE bool holds() const { return HELD_CHUNKS != 0 && next_ != SENDS; }
   GEMMJIT_INLINE bool is_beyond(int chunk) const {

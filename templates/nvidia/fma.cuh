@@ -31,9 +31,9 @@ constexpr u32 LINE_APART = S::K_MAJOR ? Staged<S>::Layout::PANEL_BYTES : 128 / S
 GEMMJIT_INLINE f64& part_of(f64& sum, int /*part*/) { return sum; }
 GEMMJIT_INLINE f64& part_of(c64& sum, int part) { return part == 0 ? sum.re : sum.im; }
 
-// The pairs of k that a lane gives to one instruction. Taller tiles have no registers for a second, and c64 gains
-// nothing.
-constexpr int K_PAIRS = same<Acc, f64> && TILE_K == 32 && SLABS == 2 ? 2 : 1;
+// The pairs of k that a lane gives to one instruction. Taller tiles and a third consumer leave no registers for a
+// second, and c64 gains nothing.
+constexpr int K_PAIRS = same<Acc, f64> && TILE_K == 32 && SLABS == 2 && CONSUMERS < 3 ? 2 : 1;
 
 // X's registers for one pair of k.
 template <class T>

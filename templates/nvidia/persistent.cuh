@@ -42,8 +42,9 @@ GEMMJIT_INLINE void run_block(const Arguments& args, const Maps& maps, Multiply 
   const bool loads = warpgroup == THREADS / WARPGROUP - 1;
   constexpr bool SIGNALS_OTHERS = CLUSTER > 1 || HAS_INBOX;
   if constexpr (SIGNALS_OTHERS) signal_cluster();
-  constexpr int MOST_LINES = CLUSTER > 1 ? 800 : 400;  // blocks that share loads divide these among them
-  // A cluster's parts of K are mostly short, and asking for more would hold up a block that did not start early.
+  constexpr int MOST_LINES = CLUSTER > 1 ? 800 : 400;  // a shared tile's lines are divided among its readers
+  // Where K is split in a cluster, asking for more steps holds up a block that did not start early. 4-bit weights have
+  // few lines in a step, and were not timed with fewer.
   constexpr int MOST_STEPS = IN_CLUSTER && !X::FOUR_BIT ? 2 : STAGES;
   if (!loads) prefetch_first_steps<MOST_STEPS, MOST_LINES, THREADS - WARPGROUP, !PRELOADED<X>, !PRELOADED<Y>>(args);
   SIGNALS_OTHERS ? wait_for_cluster() : __syncthreads();

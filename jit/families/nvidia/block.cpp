@@ -159,9 +159,9 @@ bool share_registers(Block& block, const Problem& p, const Plan& plan, const Nee
   return false;
 }
 
-// Whether moving the large operand and D takes far longer than multiplying. In 16 bits, where the other has s rows,
-// that does s k / (s + k) flops for each byte: here under about 120, where the card could do 250. Dealing was measured
-// not to pay with a k above 256, or with many rows of A beside a large B.
+// Whether moving the large operand and D takes far longer than multiplying. With the small operand's rows, 16 bits do
+// rows k / (rows + k) flops for each byte, where the card could do twice the limit here. Dealing was measured not to
+// pay with a k above 256, or with many rows of A beside a large B.
 bool only_streams(const Problem& p) {
   if (p.k <= 64) return true;
   const int64_t rows = std::min(p.n, p.m * p.batch);
@@ -308,8 +308,8 @@ int64_t tiles_dealt(const Problem& p, const Target& target, const Plan& plan, co
     return 0;
   // Clusters gain only where one tile spans the small operand.
   if (cluster_size(plan) > 1 && p.m > plan.tile_m && p.n > plan.tile_n) return 0;
-  const int64_t tile_bytes =
-      int64_t{plan.tile_m} * plan.tile_n * size_of(p.d.type) + plan.tile_m * p.k * size_of(p.a.type);
+  const Side large = p.n > p.m * p.batch ? side_b(p, plan) : side_a(p, plan);
+  const int64_t tile_bytes = int64_t{plan.tile_m} * plan.tile_n * size_of(p.d.type) + large.tile * p.k * large.bytes;
   if (tile_count(p, plan) * tile_bytes < long_run * target.units) return 0;
   // A block that has its compute unit to itself has no other to hide its start.
   return ceil_div(block.resident == 1 ? 200'000 : 64'000, tile_bytes);

@@ -175,8 +175,9 @@ void add_pipeline_plans(std::vector<Plan>& plans, const Problem& p, const Target
     add();
     plan.ping_pong = 0;
   }
-  if (may_share(p, target, plan, needs))
-    tiles <= target.units ? add_shared_loads(plans, p, target, plan) : plans.push_back(paired(p, target, plans.back()));
+  const bool shares = may_share(p, target, plan, needs);
+  if (shares && tiles <= target.units) add_shared_loads(plans, p, target, plan);
+  if (shares && tiles > target.units) plans.push_back(paired(p, target, plans.back()));
   plan.by_columns = may_store_columns(p, plan) ? 1 : 0;
   plan.copy = worth_copying(p, plan, needs);
   if (plan.by_columns != 0 || plan.copy != 0) add();

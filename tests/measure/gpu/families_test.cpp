@@ -136,6 +136,11 @@ TEST_CASE("order: plans that add alike give equal bits, whatever their tiles" * 
         plans.push_back(plan);
     }
     cases.add(problem, plans);
+    if (target().arch == "sm_90a") CHECK(plans.size() > 1);
+  }
+  if (target().arch == "sm_90a") {  // these take instructions of different depths
+    cases.add(parse_problem("m=1040 n=528 k=1104 type=f64"), {parse_plan("fma,tile=128x64x32,stages=4,waves=1x2x1"),
+                                                              parse_plan("fma,tile=64x64x32,stages=4,waves=1x2x1")});
   }
   cases.run([](CaseRun& run) {
     const Operands operands(run.rig(), run.problem(), {.scratch_bytes = run.scratch_bytes()});

@@ -44,7 +44,7 @@ GEMMJIT_INLINE void run_block(const Arguments& args, const Maps& maps, Multiply 
   if constexpr (SIGNALS_OTHERS) signal_cluster();
   constexpr int MOST_LINES = CLUSTER > 1 ? 800 : 400;  // a shared tile's lines are divided among its readers
   // Where K is split in a cluster, asking for more steps holds up a block that did not start early. 4-bit weights have
-  // few lines in a step, and were not timed with fewer.
+  // few lines in a step, and were not timed with fewer steps.
   constexpr int MOST_STEPS = IN_CLUSTER && !X::FOUR_BIT ? 2 : STAGES;
   if (!loads) prefetch_first_steps<MOST_STEPS, MOST_LINES, THREADS - WARPGROUP, !PRELOADED<X>, !PRELOADED<Y>>(args);
   SIGNALS_OTHERS ? wait_for_cluster() : __syncthreads();

@@ -186,7 +186,7 @@ TEST_CASE("a long stream is dealt out in whole clusters, and other work is left 
     check_launchable(launches);
     return launches.launches.front().grid[0];
   };
-  CHECK(blocks("m=400136 n=160 k=192", "2x1") == 1044);  // three of 3128 tiles each
+  CHECK(blocks("m=400136 n=160 k=192", "2x1") == 1044);  // 3128 tiles, three to a block, in whole clusters
   CHECK(blocks("m=128 n=400008 k=192", "1x2") > 132);
   CHECK(blocks("m=16 n=250008 k=256", "1x1") > 132);
   CHECK(blocks("m=400008 n=320 k=160", "1x1") > 132);

@@ -159,9 +159,9 @@ bool share_registers(Block& block, const Problem& p, const Plan& plan, const Nee
   return false;
 }
 
-// Whether moving the large operand and D takes far longer than multiplying. With the small operand's rows, 16 bits do
-// rows k / (rows + k) flops for each byte, where the card could do twice the limit here. Dealing was measured not to
-// pay with a k above 256, or with many rows of A beside a large B.
+// Whether moving the large operand and D takes far longer than multiplying. If the small operand is rows by k, a 16-bit
+// product does rows * k / (rows + k) flops for each byte, and the card could do 250. Dealing was measured not to pay
+// with a k above 256, or with many rows of A beside a large B.
 bool only_streams(const Problem& p) {
   if (p.k <= 64) return true;
   const int64_t rows = std::min(p.n, p.m * p.batch);

@@ -38,7 +38,8 @@ TensorMap clipped(TensorMap map) {
 // where the next step takes the second. But many blocks that miss on the same line wait longer than one does.
 int promotion_of(const Problem& p, const Side& side, const Swizzled& layout, const TensorMap& map) {
   constexpr uint64_t long_stream = 80 << 20;
-  if (side.rows_in_element > 1 && layout.span < 128) return 2 * layout.span;  // so only two of AWQ's narrow tiles
+  // AWQ's tiles are narrower than a cache line, so that even one line would hold up several blocks.
+  if (side.rows_in_element > 1 && layout.span < 128) return 2 * layout.span;
   const bool is_taken_next = staged_k_major(p, side) && layout.panels == 1;
   const uint64_t bytes = map.sizes[0] * map.sizes[1] * map.sizes[2] * map.element_bytes * side.pieces;
   return is_taken_next || bytes > long_stream ? map.l2_promotion : 128;

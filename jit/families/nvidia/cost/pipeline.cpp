@@ -214,6 +214,7 @@ Estimate pipeline_estimate(const Problem& p, const Target& target, const Plan& p
   };
   const double alone = with_store(steps * overlapped(refill, consumer, step.converter, step.loader), cost::tile_turn);
   const double multicast = step.issue > 0 ? cost::busy_multicast : cost::multicast;
+  // With groups, ping-pong was measured to save nothing in a step.
   const double lockstep = 1 + multicast * ((plan.cluster_m > 1 ? 1 : 0) + (plan.cluster_n > 1 ? 1 : 0)) -
                           (p.ragged == Ragged::none ? cost::ping_pong * plan.ping_pong : 0);
   const double power = powered_cycles(p, plan, step);
